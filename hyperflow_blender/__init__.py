@@ -1,0 +1,1 @@
+"""The Blender add-on. It never imports torch: a worker process does the computing."""

@@ -1,0 +1,175 @@
+"""New shapes: generated ones, and those made from selected clouds and results."""
+
+import math
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mathutils import Vector
+
+from ...runtime.errors import HyperFlowError
+from ...runtime.protocol import Message
+from .. import models
+from ..job import Task
+from ..scene_building import Source, add_object, add_shape_keys
+from ..scene_reading import read_shape, selected_geometry
+from ..settings import (
+    GenerateOptions,
+    MorphOptions,
+    ResampleOptions,
+    ShellOptions,
+    SurfaceOptions,
+    VariationOptions,
+    model_name,
+)
+from .base import JobOperator, request
+
+GRID_SPACING = 1.25  # in widths of the widest shape
+
+
+def _grid(results: list[Message]) -> list[Vector]:
+    columns = math.ceil(math.sqrt(len(results)))
+    step = _spacing(results)
+    return [Vector((index % columns * step, index // columns * step, 0)) for index in range(len(results))]
+
+
+def _spacing(results: list[Message]) -> float:
+    return GRID_SPACING * max(float(np.ptp(result.arrays["vertices"][:, :2], axis=0).max()) for result in results)
+
+
+class HYPERFLOW_OT_generate(GenerateOptions, JobOperator):
+    """Make new shapes, in a grid at the 3D cursor"""
+
+    bl_idname = "hyperflow.generate"
+    bl_label = "Generate"
+    settings_name = "generate"
+    model: model_name("chair")
+
+    def plan(self, context: Any) -> list[Task]:
+        if self.model.lower() in ("", models.AUTO):
+            raise HyperFlowError("Choose the model to generate with first.")
+        options = {name: getattr(self, name) for name in ("count", "seed", "variety", "quads")}
+        asked = request("generate", model=models.for_worker(self.model), faces=self.resolution, **options)
+        return [Task(asked, partial(self._add, context.scene.cursor.location.copy()))]
+
+    def _add(self, cursor: Vector, context: Any, results: list[Message]) -> list[Any]:
+        name, places = Path(self.model).stem, _grid(results)
+        corner = cursor - Vector(np.max(places, axis=0)) / 2
+        made = []
+        for index, (result, place) in enumerate(zip(results, places, strict=True)):
+            made.append(add_object(context, f"{name.title()} {self.seed}-{index + 1}", result, corner + place))
+            made[-1].data.hyperflow.model = name
+        return made
+
+
+class ShapeTool(JobOperator):
+    """An operator on selected results and clouds, which are fitted first."""
+
+    settings_name = "tools"
+
+    def options(self) -> dict[str, Any]:
+        return {"faces": self.resolution, "quads": self.quads}
+
+    def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
+        raise NotImplementedError
+
+    def groups(self, context: Any) -> list[list[Any]]:
+        return [[obj] for obj in selected_geometry(context)]
+
+    def plan(self, context: Any) -> list[Task]:
+        kind, tasks = self.bl_idname.rpartition("_OT_")[2], []
+        for group in self.groups(context):
+            source = Source.of(group[0])
+            subjects = [read_shape(context, obj, source.location) for obj in group]
+            asked = request(kind, subjects, model=models.for_worker(self.model), **self.options())
+            tasks.append(Task(asked, partial(self._add, source), " and ".join(obj.name for obj in group)))
+        return tasks
+
+    def _add(self, source: Source, context: Any, results: list[Message]) -> list[Any]:
+        original = source.find(context)
+        return [] if original is None else self.build(context, original, source, results)
+
+
+class HYPERFLOW_OT_morph(MorphOptions, SurfaceOptions, ShapeTool):
+    """Make one mesh that turns from the active shape into the other selected ones, with one slider"""
+
+    bl_idname = "hyperflow.morph"
+    bl_label = "Morph"
+    model: model_name(models.AUTO)
+
+    def groups(self, context: Any) -> list[list[Any]]:
+        selected = selected_geometry(context)
+        if len(selected) < 2:
+            raise HyperFlowError("Select at least two clouds or meshes to morph between.")
+        return [selected]
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | {"steps": self.steps, "in_place": self.in_place}
+
+    def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
+        obj = add_object(context, f"{source.name} Morph", results[0], source.location, original)
+        add_shape_keys(obj, results[0].arrays["keys"], "morph", start=0.0)
+        return [obj]
+
+
+class HYPERFLOW_OT_grow(SurfaceOptions, ShapeTool):
+    """Make a mesh that grows from a sphere into the selected shape, with one slider"""
+
+    bl_idname = "hyperflow.grow"
+    bl_label = "Grow"
+    model: model_name(models.AUTO)
+
+    def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
+        obj = add_object(context, f"{source.name} Grow", results[0], source.location, original)
+        add_shape_keys(obj, results[0].arrays["keys"], "grow", start=1.0)
+        return [obj]
+
+
+class HYPERFLOW_OT_variations(VariationOptions, SurfaceOptions, ShapeTool):
+    """Make new shapes that resemble the selected one, in a grid beside it"""
+
+    bl_idname = "hyperflow.variations"
+    bl_label = "Variations"
+    model: model_name(models.AUTO)
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | {"count": self.count, "seed": self.seed, "strength": self.strength}
+
+    def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
+        corner = source.location + Vector((_spacing(results), 0, 0))
+        return [
+            add_object(context, f"{source.name} Variation {index + 1}", result, corner + place, original)
+            for index, (result, place) in enumerate(zip(results, _grid(results), strict=True))
+        ]
+
+
+class HYPERFLOW_OT_shells(ShellOptions, SurfaceOptions, ShapeTool):
+    """Make nested surfaces just inside and outside the selected shape. None cuts another"""
+
+    bl_idname = "hyperflow.shells"
+    bl_label = "Shells"
+    model: model_name(models.AUTO)
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | {"shares": [(index + 0.5) / self.shells for index in range(self.shells)]}
+
+    def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
+        return [
+            add_object(context, f"{source.name} Shell {share:.0%}", result, source.location, original)
+            for share, result in zip(self.options()["shares"], results, strict=True)
+        ]
+
+
+class HYPERFLOW_OT_resample(ResampleOptions, ShapeTool):
+    """Make an even, clean point cloud of any size from the selected cloud or result"""
+
+    bl_idname = "hyperflow.resample"
+    bl_label = "Resample"
+    model: model_name(models.AUTO)
+
+    def options(self) -> dict[str, Any]:
+        return {"count": self.points}
+
+    def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
+        return [add_object(context, f"{source.name} Resampled", results[0], source.location, original)]

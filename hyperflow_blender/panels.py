@@ -1,0 +1,178 @@
+"""The sidebar and the menu entries."""
+
+import textwrap
+from typing import Any, ClassVar
+
+import bpy
+
+from ..runtime.card import Card
+from ..runtime.installer import this_machines_build
+from . import models
+from .installation import chosen_python, preferences, private_python
+from .operators.base import current_job
+
+CHARACTER_WIDTH = 7.2
+
+
+def draw_text(layout: Any, context: Any, text: str, icon: str = "NONE") -> None:
+    width = context.region.width / (context.preferences.system.ui_scale or 1) - (45 if icon == "NONE" else 65)
+    column = layout.column(align=True)
+    for index, line in enumerate(textwrap.wrap(text, max(16, int(width / CHARACTER_WIDTH)))):
+        column.label(text=line, icon="BLANK1" if index and icon != "NONE" else icon)
+
+
+def draw_job(layout: Any) -> bool:
+    if job := current_job():
+        row = layout.row(align=True)
+        row.progress(factor=job.progress, text=f"{job.label} {job.progress:.0%}")
+        row.operator("hyperflow.cancel", text="", icon="X")
+    return job is not None
+
+
+def draw_install(layout: Any, context: Any, again: bool = False) -> None:
+    build = this_machines_build()
+    download = f"a download of about {build.download_megabytes:,} MB" if build.download_megabytes else "no download"
+    draw_text(layout, context, f"HyperFlow runs on {build.name}: {download}, {build.disk_megabytes:,} MB on disk.")
+    if build.download_megabytes and not bpy.app.online_access:
+        layout.prop(context.preferences.system, "use_online_access", text="Allow Online Access")
+    layout.operator("hyperflow.install_runtime", text="Install Again" if again else "Install Runtime", icon="IMPORT")
+
+
+def _draw_terms(layout: Any, context: Any, model: str) -> None:
+    path = models.available().get(model)
+    card = models.card_of(path) if path else None
+    if isinstance(card, Card):
+        draw_text(layout, context, f"Data: {card.terms}", "CHECKMARK" if card.commercial_use else "INFO")
+    elif card:
+        draw_text(layout, context, card, "ERROR")
+
+
+def _has_runtime() -> bool:
+    return bool(chosen_python()) or private_python().exists()
+
+
+class SidebarPanel(bpy.types.Panel):
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "HyperFlow"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return _has_runtime()
+
+    def properties(self, owner: Any, *names: str, layout: Any = None) -> None:
+        column = (layout or self.layout).column()
+        column.use_property_split, column.use_property_decorate = True, False
+        for name in names:
+            column.prop(owner, name)
+
+
+class HYPERFLOW_PT_mesh(SidebarPanel):
+    bl_label = "Mesh a Cloud"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return True
+
+    def draw(self, context: Any) -> None:
+        layout, settings = self.layout, context.scene.hyperflow.mesh
+        busy = draw_job(layout)
+        if not _has_runtime():
+            if not busy:
+                draw_install(layout, context)
+            return
+        button = layout.row()
+        button.scale_y = 1.5
+        button.operator("hyperflow.mesh", icon="MESH_ICOSPHERE")
+        self.properties(settings, "model", "quality")
+        if settings.model == models.AUTO:
+            layout.prop(preferences(), "commercial_only", text="Commercial Use Only")
+        _draw_terms(layout, context, settings.model)
+        layout.operator("hyperflow.import_cloud", icon="IMPORT")
+        header, body = layout.panel("hyperflow_more", default_closed=True)
+        header.label(text="More")
+        if body:
+            quads = ["quads"] if settings.topology == "sphere" else []
+            self.properties(settings, "topology", "resolution", *quads, "trim", "distances", "fit", layout=body)
+
+
+class HYPERFLOW_PT_result(SidebarPanel):
+    bl_label = "Result"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        obj = context.active_object
+        return bool(obj and obj.type == "MESH" and obj.data.hyperflow.is_property_set("faces"))
+
+    def draw(self, context: Any) -> None:
+        layout, obj = self.layout, context.active_object
+        data = obj.data.hyperflow
+        for slider in {"morph", "grow"} & set(obj.keys()):
+            layout.prop(obj, f'["{slider}"]', text=slider.title(), slider=True)
+        if data.model:
+            layout.label(text=f"Model: {data.model.title()}")
+            _draw_terms(layout, context, data.model)
+        if data.cloud:
+            layout.label(text=f"Fit error: {data.fit_error:.3g}")
+        if data.is_property_set("stored"):
+            self.properties(data, "faces", "quads")
+            layout.operator("hyperflow.remesh")
+            if obj.data.color_attributes:
+                self.properties(context.scene.hyperflow.tools, "texture_size")
+                layout.operator("hyperflow.bake")
+
+
+class HYPERFLOW_PT_generate(SidebarPanel):
+    bl_label = "Generate"
+
+    def draw(self, context: Any) -> None:
+        settings = context.scene.hyperflow.generate
+        self.properties(settings, "model", "count", "seed", "variety", "resolution", "quads")
+        _draw_terms(self.layout, context, settings.model)
+        self.layout.operator("hyperflow.generate", icon="ADD")
+
+
+class HYPERFLOW_PT_tools(SidebarPanel):
+    bl_label = "Shape Tools"
+    bl_options: ClassVar[set[str]] = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        settings = context.scene.hyperflow.tools
+        self.properties(settings, "resolution", "quads")
+        for operator, names in TOOLS.items():
+            box = self.layout.box()
+            box.operator(operator)
+            self.properties(settings, *names, layout=box)
+        self.layout.operator("hyperflow.export_training", icon="EXPORT")
+
+
+TOOLS = {
+    "hyperflow.morph": ("steps", "in_place"),
+    "hyperflow.grow": (),
+    "hyperflow.variations": ("count", "strength", "seed"),
+    "hyperflow.shells": ("shells",),
+    "hyperflow.resample": ("points",),
+}
+
+
+class HYPERFLOW_MT_tools(bpy.types.Menu):
+    bl_label = "HyperFlow"
+
+    def draw(self, context: Any) -> None:
+        self.layout.operator_context = "INVOKE_DEFAULT"
+        for operator in ("hyperflow.generate", *TOOLS):
+            self.layout.operator(operator)
+
+
+def object_menu(menu: Any, context: Any) -> None:
+    menu.layout.separator()
+    menu.layout.operator_context = "INVOKE_DEFAULT"
+    menu.layout.operator("hyperflow.mesh")
+    menu.layout.menu(HYPERFLOW_MT_tools.__name__)
+
+
+def import_menu(menu: Any, context: Any) -> None:
+    menu.layout.operator("hyperflow.import_cloud", text="Point Cloud (.ply, .las, .e57, .pcd, .xyz, ...)")
+
+
+CLASSES = (HYPERFLOW_PT_mesh, HYPERFLOW_PT_result, HYPERFLOW_PT_generate, HYPERFLOW_PT_tools, HYPERFLOW_MT_tools)

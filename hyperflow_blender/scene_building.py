@@ -1,0 +1,94 @@
+"""From the worker's results to objects."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..runtime.protocol import Message
+from .materials import COLOUR_ATTRIBUTE, colour_material
+
+DISTANCE_ATTRIBUTE = "distance_to_cloud"
+OFFSET_PROPERTY = "hyperflow_offset"
+_LEVELS = np.arange(256) / 255
+TO_LINEAR = np.where(_LEVELS < 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Source:
+    """An object as it was when a job began. Undo and deletion make references to objects unsafe to keep."""
+
+    identity: int
+    name: str
+    location: Any
+
+    @classmethod
+    def of(cls, obj: Any) -> "Source":
+        return cls(obj.session_uid, obj.name, obj.matrix_world.translation.copy())
+
+    def find(self, context: Any) -> Any:
+        return next((each for each in context.view_layer.objects if each and each.session_uid == self.identity), None)
+
+
+def add_object(context: Any, name: str, result: Message, location: Any, beside: Any = None) -> Any:
+    """A new mesh or cloud, in the collection of `beside` or else the active one."""
+    data = bpy.data.meshes.new(name)
+    fill_mesh(data, result.arrays)
+    obj = bpy.data.objects.new(name, data)
+    obj.location = location
+    in_view = [context.scene.collection, *context.scene.collection.children_recursive]
+    homes = [each for each in (beside.users_collection if beside else ()) if each in in_view and not each.library]
+    (homes[0] if homes else context.collection).objects.link(obj)
+    if obj.name not in context.view_layer.objects:  # that collection is excluded from the view layer
+        context.scene.collection.objects.link(obj)
+    if beside is not None and OFFSET_PROPERTY in beside:
+        obj[OFFSET_PROPERTY] = list(beside[OFFSET_PROPERTY])
+    if "stored" in result.arrays:
+        data.hyperflow.stored = base64.b64encode(result.arrays["stored"].data).decode()
+    if "colours" in result.arrays and "faces" in result.arrays:
+        data.materials.append(colour_material())
+    return obj
+
+
+def fill_mesh(data: Any, arrays: dict[str, np.ndarray]) -> None:
+    data.vertices.add(len(arrays["vertices"]))
+    data.attributes["position"].data.foreach_set("vector", arrays["vertices"].ravel())
+    if "faces" in arrays:
+        faces = arrays["faces"]
+        data.loops.add(faces.size)
+        data.attributes[".corner_vert"].data.foreach_set("value", faces.ravel())
+        data.polygons.add(len(faces))
+        data.polygons.foreach_set("loop_start", np.arange(0, faces.size, faces.shape[1], dtype=np.int32))
+        data.update(calc_edges=True)
+        data.uv_layers.new(name="UVMap").uv.foreach_set("vector", arrays["uvs"].ravel())
+        data.shade_smooth()
+        data.hyperflow.faces, data.hyperflow.quads = len(faces), faces.shape[1] == 4
+    if "colours" in arrays:
+        linear = np.insert(TO_LINEAR[arrays["colours"]], 3, 1, axis=1)
+        data.attributes.new(COLOUR_ATTRIBUTE, "FLOAT_COLOR", "POINT").data.foreach_set("color", linear.ravel())
+        data.attributes.active_color_name = data.attributes.default_color_name = COLOUR_ATTRIBUTE
+    if "normals" in arrays:
+        data.attributes.new("normal", "FLOAT_VECTOR", "POINT").data.foreach_set("vector", arrays["normals"].ravel())
+    if "distances" in arrays:
+        data.attributes.new(DISTANCE_ATTRIBUTE, "FLOAT", "POINT").data.foreach_set("value", arrays["distances"])
+    data.update()
+
+
+def add_shape_keys(obj: Any, keys: np.ndarray, slider: str, start: float) -> None:
+    """Absolute shape keys that one custom property plays through. This works without the add-on."""
+    for index, vertices in enumerate(keys):
+        block = obj.shape_key_add(name=f"{slider.title()} {index / (len(keys) - 1):.0%}", from_mix=False)
+        block.data.foreach_set("co", vertices.ravel())
+        block.interpolation = "KEY_LINEAR"
+    obj.data.shape_keys.use_relative = False
+    obj[slider] = start
+    obj.id_properties_ui(slider).update(
+        min=0.0, max=1.0, subtype="FACTOR", description="From the first shape to the last"
+    )
+    driver = obj.data.shape_keys.driver_add("eval_time").driver
+    variable = driver.variables.new()
+    variable.name = slider
+    variable.targets[0].id, variable.targets[0].data_path = obj, f'["{slider}"]'
+    driver.expression = f"{slider} * {block.frame:g}"  # simple enough to run with Python scripts switched off

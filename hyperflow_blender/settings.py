@@ -1,0 +1,166 @@
+"""The options of each operator. An operator and its group of settings in the panel share one definition."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
+
+from ..runtime import limits
+from . import models
+
+
+def _faces(default: int, least: int = limits.MIN_FACES, note: str = "") -> Any:
+    description = f"How many faces the mesh has. More are smoother and slower{note}"
+    return IntProperty(
+        name="Resolution", description=description, default=default, min=least, max=limits.MAX_FACES, soft_max=200_000
+    )
+
+
+def _quads() -> Any:
+    return BoolProperty(name="Quads", description="Make the mesh of quads. Only for the Sphere topology")
+
+
+def _count(default: int) -> Any:
+    description = "How many shapes to make"
+    return IntProperty(name="Count", description=description, default=default, min=1, max=limits.MAX_COUNT, soft_max=36)
+
+
+def _seed() -> Any:
+    return IntProperty(name="Seed", description="Another number gives other shapes, the same number the same", min=0)
+
+
+def model_name(default: str) -> Any:
+    return StringProperty(name="Model", description="A model's name or file, or auto", default=default)
+
+
+class MeshOptions:
+    quality: EnumProperty(
+        name="Quality",
+        description="How long to spend on fitting the mesh to the points",
+        items=[
+            ("preview", "Preview", "A quick, rough shape"),
+            ("standard", "Standard", "A good mesh in a few seconds"),
+            ("high", "High", "A closer fit, at a few times the wait"),
+        ],
+        default="standard",
+    )
+    topology: EnumProperty(
+        name="Topology",
+        description="Whether the mesh may have holes and separate parts",
+        items=[
+            ("auto", "Follow the Object", "Holes and separate parts, where the points show them"),
+            ("sphere", "Sphere", "One piece without holes. All such meshes share one UV layout"),
+        ],
+    )
+    resolution: _faces(0, 0, ". 0 suits it to the cloud")
+    quads: _quads()
+    fit: BoolProperty(
+        name="Fit to Points",
+        description="Follow the points closely. If off, show the model's first guess",
+        default=True,
+    )
+    trim: BoolProperty(name="Trim Unseen Sides", description="Remove faces far from any point, leaving the mesh open")
+    distances: BoolProperty(
+        name="Distance Attribute",
+        description="Store how far each vertex is from the cloud, to show what was measured and what was guessed",
+    )
+
+
+class GenerateOptions:
+    count: _count(4)
+    seed: _seed()
+    variety: FloatProperty(
+        name="Variety",
+        description="0 gives the most ordinary shape, 1 the usual range, and more gives odd ones",
+        default=1.0,
+        min=0.0,
+        max=limits.MAX_VARIETY,
+    )
+    resolution: _faces(limits.DEFAULT_FACES)
+    quads: _quads()
+
+
+class SurfaceOptions:
+    resolution: _faces(limits.DEFAULT_FACES)
+    quads: _quads()
+
+
+class MorphOptions:
+    steps: IntProperty(name="Steps", description="Shape keys from one shape to the next", default=8, min=1, max=64)
+    in_place: BoolProperty(name="In Place", description="Stay where the active object is, instead of travelling")
+
+
+class VariationOptions:
+    count: _count(4)
+    seed: _seed()
+    strength: FloatProperty(
+        name="Strength",
+        description="0 copies the shape, and 1 gives unrelated ones",
+        default=0.35,
+        min=0.0,
+        max=1.0,
+        subtype="FACTOR",
+    )
+
+
+class ShellOptions:
+    shells: IntProperty(
+        name="Shells",
+        description="How many nested surfaces, from inside the shape to outside",
+        default=3,
+        min=1,
+        max=19,
+    )
+
+
+class ResampleOptions:
+    points: IntProperty(
+        name="Points", description="How many points the new cloud has", default=10_000, min=1, max=limits.MAX_RESAMPLED
+    )
+
+
+class BakeOptions:
+    texture_size: IntProperty(
+        name="Texture Size",
+        description="The texture's width and height",
+        default=1024,
+        min=16,
+        max=limits.MAX_TEXTURE_SIZE,
+        subtype="PIXEL",
+    )
+
+
+class MeshSettings(MeshOptions, bpy.types.PropertyGroup):
+    model: EnumProperty(name="Model", description="What kind of thing the cloud shows", items=models.items_with_auto)
+
+
+class GenerateSettings(GenerateOptions, bpy.types.PropertyGroup):
+    model: EnumProperty(name="Model", description="What kind of thing to make", items=models.named_items)
+
+
+class ToolSettings(
+    SurfaceOptions, MorphOptions, VariationOptions, ShellOptions, ResampleOptions, BakeOptions, bpy.types.PropertyGroup
+):
+    pass
+
+
+class SceneSettings(bpy.types.PropertyGroup):
+    mesh: PointerProperty(type=MeshSettings, description="The settings of HyperFlow Mesh")
+    generate: PointerProperty(type=GenerateSettings, description="The settings of Generate")
+    tools: PointerProperty(type=ToolSettings, description="The settings of the shape tools")
+
+
+class ResultData(bpy.types.PropertyGroup):
+    """What a result keeps in the .blend file. These names are part of the stored format."""
+
+    stored: StringProperty(description="The shape, as `runtime/storage.py` writes it, in base64", options={"HIDDEN"})
+    model: StringProperty(name="Model", description="The model that made this mesh")
+    fit_error: FloatProperty(
+        name="Fit Error", description="The points' mean distance from the mesh", subtype="DISTANCE"
+    )
+    cloud: StringProperty(name="Cloud", description="The object that this mesh was made from")
+    faces: _faces(limits.DEFAULT_FACES)
+    quads: _quads()
+
+
+CLASSES = (MeshSettings, GenerateSettings, ToolSettings, SceneSettings, ResultData)

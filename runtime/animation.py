@@ -1,0 +1,91 @@
+"""Sequences of shapes on one mesh: morphs between shapes, and growth from the sphere."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from .checkpoint import Model
+from .devices import choose_device
+from .errors import HyperFlowError
+from .limits import DEFAULT_FACES, MAX_KEYS, check_range
+from .loading import ModelChoice
+from .meshing.subjects import Subject, shapes_in_one_model
+from .model import VelocityField
+from .model.network import SPHERE_RADIUS
+from .shape import Mesh, Placement, Shape
+from .triangulation import carry, sphere_mesh_for
+
+
+@dataclass(frozen=True, kw_only=True)
+class Animation(Mesh):
+    keys: np.ndarray
+    """(keys, n, 3): the vertices at evenly spaced moments. The first are `vertices`."""
+
+
+def morph(
+    subjects: Sequence[Subject],
+    *,
+    steps: int = 8,
+    in_place: bool = False,
+    model: ModelChoice | Sequence[ModelChoice] = "auto",
+    faces: int = DEFAULT_FACES,
+    quads: bool = False,
+    device: str = "auto",
+    progress: Callable[[float], None] = lambda share: None,
+) -> Animation:
+    """A path through latent space that visits each cloud or mesh, with `steps` keys from one to the next.
+
+    The mesh travels to where each subject is, unless `in_place` keeps it where and as the first lies.
+    """
+    if len(subjects) < 2:
+        raise HyperFlowError("A morph needs at least two clouds or meshes.")
+    check_range("number of steps", steps, 1, MAX_KEYS // (len(subjects) - 1))
+    loaded, ends = shapes_in_one_model(subjects, model, device, progress)
+    if in_place:
+        ends = [replace(end, placement=replace(ends[0].placement, scale=end.placement.scale)) for end in ends]
+    path = [blend(loaded, start, end, step / steps) for start, end in pairwise(ends) for step in range(steps)]
+    directions, polygons = sphere_mesh_for(ends, faces, quads, SPHERE_RADIUS, device)
+    fields = ((shape, shape.field(choose_device(device))) for shape in (*path, ends[-1]))
+    keys = np.array([shape.placement.apply(carry(field, directions, SPHERE_RADIUS)) for shape, field in fields])
+    return Animation(vertices=keys[0], faces=polygons, directions=directions, keys=keys)
+
+
+def grow(
+    subject: Subject,
+    *,
+    model: ModelChoice | Sequence[ModelChoice] = "auto",
+    faces: int = DEFAULT_FACES,
+    quads: bool = False,
+    device: str = "auto",
+) -> Animation:
+    """The flow from the sphere to the shape, with a key at the end of each of its stages."""
+    _, (shape,) = shapes_in_one_model([subject], model, device)
+    directions, polygons = sphere_mesh_for([shape], faces, quads, SPHERE_RADIUS, device)
+    field, keys = shape.field(choose_device(device)), [directions * SPHERE_RADIUS]
+    for weights, frames in zip(field.weights.split(1, dim=1), field.frames.split(1), strict=True):
+        keys.append(carry(VelocityField(weights, frames, field.width), keys[-1]))
+    placed = shape.placement.apply(np.array(keys))
+    return Animation(vertices=placed[0], faces=polygons, directions=directions, keys=placed)
+
+
+def blend(model: Model, start: Shape, end: Shape, share: float) -> Shape:
+    """The shape `share` of the way along the line between two latents.
+
+    What fitting added to each end's weights fades along the way, so the ends are met exactly.
+    """
+
+    def mix(at_start: np.ndarray, at_end: np.ndarray) -> np.ndarray:
+        return (1 - share) * at_start + share * at_end
+
+    latent = mix(start.latent, end.latent)
+    latents = model.network.hypernetwork.frames.new_tensor(np.array([start.latent, end.latent, latent]))
+    plain_start, plain_end, plain = model.network.decode(latents).weights.cpu().numpy()
+    here, there = start.placement, end.placement
+    turn = Rotation.from_matrix(here.rotation.T @ there.rotation).as_rotvec()
+    rotation = here.rotation @ Rotation.from_rotvec(share * turn).as_matrix()
+    placement = Placement(rotation, here.scale * (there.scale / here.scale) ** share, mix(here.offset, there.offset))
+    weights = plain + mix(start.weights - plain_start, end.weights - plain_end)
+    return replace(start, latent=latent, weights=weights, placement=placement)

@@ -1,0 +1,1 @@
+"""Reading clouds and writing meshes."""

@@ -1,0 +1,1 @@
+"""Plain functions on points and triangles, which know nothing of the networks."""

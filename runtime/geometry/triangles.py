@@ -1,0 +1,52 @@
+"""Measures of a mesh's faces, and points on them."""
+
+import numpy as np
+from pykdtree.kdtree import KDTree
+
+from .edges import length, unit
+
+OVERSAMPLING = 3
+
+
+def as_triangles(faces: np.ndarray) -> np.ndarray:
+    """Quads are cut in two. Anything given for each corner is cut alike."""
+    return faces if faces.shape[1] == 3 else np.concatenate([faces[:, [0, 1, 2]], faces[:, [0, 2, 3]]])
+
+
+def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Each triangle's normal, as long as its area."""
+    a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
+    return np.cross(b - a, c - a) / 2
+
+
+def to_vertices(faces: np.ndarray, values: np.ndarray, vertex_count: int) -> np.ndarray:
+    """The sum, at each vertex, of its faces' (m, k) values."""
+    return np.stack([np.bincount(faces.ravel(), column.repeat(3), vertex_count) for column in values.T], axis=1)
+
+
+def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    return unit(to_vertices(faces, area_vectors(vertices, faces), len(vertices)))
+
+
+def sample_by_area(
+    vertices: np.ndarray, faces: np.ndarray, count: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Points on the surface, and the face of each."""
+    cumulative = np.cumsum(length(area_vectors(vertices, faces)))
+    chosen = np.searchsorted(cumulative, (np.arange(count) + random.random()) / count * cumulative[-1])
+    return np.einsum("ij,ijk->ik", random.dirichlet([1, 1, 1], count), vertices[faces[chosen]]), chosen
+
+
+def sample_evenly(
+    vertices: np.ndarray, faces: np.ndarray, count: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Like `sample_by_area`, but with no clumps: of too many points, the most crowded are removed."""
+    points, chosen = sample_by_area(vertices, faces, OVERSAMPLING * count, random)
+    while len(points) > count:
+        distances, near = KDTree(points).query(points, k=2)
+        other = np.where(near[:, 0] == np.arange(len(points)), near[:, 1], near[:, 0])
+        one_of_a_pair = np.flatnonzero(other < np.arange(len(points)))
+        crowded = one_of_a_pair[np.argsort(distances[one_of_a_pair, 1])]
+        removed = crowded[: min(len(points) - count, len(points) // 8 + 1)]
+        points, chosen = np.delete(points, removed, axis=0), np.delete(chosen, removed)
+    return points, chosen

@@ -1,0 +1,25 @@
+"""Which points can be seen from outside, by a depth buffer."""
+
+import numpy as np
+
+from .sphere import unit_sphere
+
+
+def seen_from(points: np.ndarray, direction: np.ndarray, cell: float) -> np.ndarray:
+    """A mask of the points that nothing hides from a far camera in `direction`.
+
+    `cell` is the buffer's pixel size. It must exceed the points' spacing, or the surface has gaps.
+    """
+    basis = np.linalg.svd(direction[None])[2]
+    pixels = np.floor(basis[1:] @ points.T / cell).astype(np.int64)
+    pixels -= pixels.min(axis=1, keepdims=True)
+    index = pixels[0] * (pixels[1].max() + 1) + pixels[1]
+    height = points @ (direction / np.linalg.norm(direction))
+    front = np.full(index.max() + 1, -np.inf)
+    np.maximum.at(front, index, height)
+    return np.asarray(height > front[index] - cell)
+
+
+def views_seeing(points: np.ndarray, cell: float, views: int = 32) -> np.ndarray:
+    """For each point, the share of evenly spread cameras that see it."""
+    return np.asarray(np.mean([seen_from(points, direction, cell) for direction in unit_sphere(views)[0]], axis=0))

@@ -1,0 +1,22 @@
+"""What HyperFlow accepts. Anything beyond is refused before work starts."""
+
+from .errors import HyperFlowError
+
+MIN_POINTS, MAX_POINTS = 32, 100_000_000
+MIN_FACES, MAX_FACES = 100, 2_000_000
+DEFAULT_FACES = 20_000
+MAX_COUNT = 1000
+MAX_KEYS = 256
+MAX_RESAMPLED = 5_000_000
+MAX_TEXTURE_SIZE = 8192
+MAX_SEED = 2**63 - 1
+MAX_VARIETY = 2.0
+
+
+def check_range(name: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise HyperFlowError(f"The {name} must be from {least:,} to {most:,}, not {value:,}.")
+
+
+def check_faces(faces: int) -> None:
+    check_range("number of faces", faces, MIN_FACES, MAX_FACES)

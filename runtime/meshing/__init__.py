@@ -1,0 +1,1 @@
+"""From a cloud to its mesh. `pipeline` runs the steps."""

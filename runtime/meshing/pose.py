@@ -1,0 +1,129 @@
+"""Finding which way a cloud lies, by how well a model explains it in each pose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from ..card import PRINCIPAL
+from ..checkpoint import Model
+from ..geometry.frames import principal_axes
+from ..geometry.neighbours import nearest_indices, take_rows
+from ..shape import Placement
+from ..surface import FlowedSurface
+
+HEADINGS = 12
+SEARCH_POINTS, SEARCH_VERTICES = 160, 150
+REFINE_POINTS, REFINE_VERTICES = 512, 400
+SQUARE_TURNS = Rotation.create_group("O").as_matrix()
+HALF_TURNS = Rotation.create_group("D2").as_matrix()
+
+
+@dataclass(frozen=True)
+class Guess:
+    """What a model makes of a cloud before any fitting."""
+
+    model: Model
+    latent: Tensor
+    placement: Placement
+    error: float
+
+
+@torch.no_grad()
+def guess(model: Model, points: np.ndarray, thorough: bool, random: np.random.Generator) -> Guess:
+    """The model's best guess at `points`, which are in the unit ball and in random order."""
+    network = model.network
+    cloud = torch.tensor(points[:REFINE_POINTS], dtype=torch.float32, device=network.device)
+    turns = cloud.new_tensor(_candidate_turns(points[:4000], model.frame, thorough))
+    kept, rounds = (6, 4) if thorough else (2, 2)
+    if len(turns) > kept:
+        few = _centred(cloud[:SEARCH_POINTS] @ turns)
+        field = network.decode(network.encode(few))
+        errors = _match(few, FlowedSurface(field, SEARCH_VERTICES, random).samples(SEARCH_POINTS * 2))[0]
+        turns = turns[errors.argsort()[:kept]]
+    best: Guess | None = None
+    for _ in range(rounds):
+        latents = network.encode(_centred(cloud @ turns))
+        samples = FlowedSurface(network.decode(latents), REFINE_VERTICES, random).samples(REFINE_POINTS * 2)
+        placements, errors = _register(cloud, turns, samples)
+        winner = int(errors.argmin())
+        if best is None or errors[winner] < best.error:
+            best = Guess(model, latents[winner : winner + 1], placements[winner], float(errors[winner]))
+        if model.frame == PRINCIPAL:  # its pose is by definition the cloud's own axes
+            break
+        order = np.argsort(errors)[: max(2, len(turns) * 2 // 3)]
+        turns = cloud.new_tensor(np.array([placements[index].rotation for index in order]))
+    assert best is not None
+    return best
+
+
+def _candidate_turns(points: np.ndarray, frame: str, thorough: bool) -> np.ndarray:
+    """Rotations whose columns are where the model's X, Y and Z may lie in the cloud."""
+    axes = principal_axes(points).T
+    if frame == PRINCIPAL:
+        return np.asarray(axes @ HALF_TURNS)
+    about_x, about_z = (
+        Rotation.from_rotvec(np.outer(np.arange(HEADINGS) * 2 * np.pi / HEADINGS, axis)).as_matrix()
+        for axis in ([1, 0, 0], [0, 0, 1])
+    )
+    standing = [_standing(points, np.array(up)) for up in ([0, 0, 1.0], [0, 1.0, 0], [0, -1.0, 0])]
+    if not thorough:
+        return np.concatenate([standing[0] @ about_z, axes @ SQUARE_TURNS])
+    # A mirror plane's normal is a principal axis, and so is the up of a flat thing.
+    sideways = [np.roll(axes, shift, axis=1) * flip for shift in range(3) for flip in ([1, 1, 1], [-1, -1, 1])]
+    lying = [_standing(points, sign * axes[:, 0]) for sign in (1, -1)]
+    return np.concatenate([*(turn @ about_z for turn in standing + lying), *(turn @ about_x for turn in sideways)])
+
+
+def _standing(points: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """A frame with this up, whose X follows the cloud's widest level spread."""
+    across = principal_axes(points - np.outer(points @ up, up))[2]
+    across = across - (across @ up) * up
+    across /= np.linalg.norm(across)
+    return np.stack([across, np.cross(up, across), up], axis=1)
+
+
+def _ball(clouds: Tensor) -> tuple[Tensor, Tensor]:
+    centres = (clouds.amin(dim=1, keepdim=True) + clouds.amax(dim=1, keepdim=True)) / 2
+    return centres, (clouds - centres).norm(dim=2, keepdim=True).amax(dim=1, keepdim=True)
+
+
+def _centred(clouds: Tensor) -> Tensor:
+    centres, radii = _ball(clouds)
+    return (clouds - centres) / radii
+
+
+def _match(clouds: Tensor, samples: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The error of each surface's samples, and the nearest neighbours both ways."""
+    to_surface, to_cloud = nearest_indices(clouds, samples), nearest_indices(samples[:, ::2], clouds)
+    missed = (take_rows(samples, to_surface) - clouds).norm(dim=2).mean(dim=1)
+    invented = (take_rows(clouds, to_cloud) - samples[:, ::2]).norm(dim=2).mean(dim=1)
+    return missed + 0.5 * invented, to_surface, to_cloud
+
+
+def _register(cloud: Tensor, turns: Tensor, samples: Tensor) -> tuple[list[Placement], np.ndarray]:
+    """Iterated closest points: the similarity that lays each surface on the cloud, and its error there."""
+    centres, radii = _ball(cloud @ turns)
+    starts = zip(*(values.cpu().double().numpy() for values in (turns, centres, radii)), strict=True)
+    placements = [Placement(turn, radius.item(), turn @ centre[0]) for turn, centre, radius in starts]
+    surfaces, points = samples.cpu().double().numpy(), cloud.cpu().double().numpy()
+    for remaining in reversed(range(5)):
+        placed = [placement.apply(surface) for placement, surface in zip(placements, surfaces, strict=True)]
+        errors, to_surface, to_cloud = _match(cloud.expand(len(turns), -1, -1), cloud.new_tensor(np.array(placed)))
+        if remaining:
+            placements = [
+                _similarity(np.concatenate([surface[onto], surface[::2]]), np.concatenate([points, points[back]]))
+                for surface, onto, back in zip(surfaces, to_surface.cpu().numpy(), to_cloud.cpu().numpy(), strict=True)
+            ]
+    return placements, errors.cpu().numpy()
+
+
+def _similarity(source: np.ndarray, target: np.ndarray) -> Placement:
+    source_mean, target_mean = source.mean(axis=0), target.mean(axis=0)
+    source, target = source - source_mean, target - target_mean
+    left, _, right = np.linalg.svd(target.T @ source)
+    rotation = left * [1, 1, np.linalg.det(left @ right)] @ right
+    scale = float(np.linalg.norm(target) / np.linalg.norm(source))
+    return Placement(rotation, scale, target_mean - scale * rotation @ source_mean)

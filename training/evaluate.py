@@ -1,0 +1,9 @@
+"""Score a model as the paper does, straight from the source tree. `--help` lists the options."""
+
+import runpy
+from pathlib import Path
+
+if __name__ == "__main__":
+    runpy.run_path(str(Path(__file__).resolve().parents[1] / "runtime/standalone.py"))["run"](
+        "hyperflow_training.evaluation_command"
+    )

@@ -1,0 +1,94 @@
+"""What training minimises. Each objective is a module, so that DistributedDataParallel can wrap it."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hyperflow.model import Network, SphericalLogNormal
+from hyperflow.model.network import BASE, log_density
+from hyperflow.surface import FlowedSurface
+
+from .batches import Batch
+
+WEB_DISTANCE = 0.02  # nearer triangles are not shrunk, or thin parts would waste away
+STRETCHING_WEIGHT = 0.25
+BENDING_WEIGHT = 0.01
+THINNING_WEIGHT = 0.01
+DIVERGENCE_WEIGHT = 1e-3
+
+GAUSSIAN_SHARE = 0.2  # of the likelihood objective's time
+LIKELIHOOD_POINTS = 512
+
+
+class Objective(nn.Module):
+    trains_prior: bool
+    """If not, the prior is fitted to the encoder's latents apart."""
+
+    def __init__(self, network: Network, random: np.random.Generator, mixed_precision: bool) -> None:
+        super().__init__()
+        self.network, self.random, self.mixed_precision = network, random, mixed_precision
+
+    def posterior(self, scans: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A sampled latent for each scan, with the mean and log deviation that it was drawn from."""
+        mean, log_deviation = self.network.encoder(scans, self.mixed_precision)
+        return mean + log_deviation.exp() * torch.randn_like(mean), mean, log_deviation
+
+
+class SurfaceObjective(Objective):
+    """Chamfer distance by area on the flowed mesh, which gets finer as training goes on."""
+
+    trains_prior = False
+
+    def forward(self, batch: Batch, progress: float) -> Tensor:
+        latents, mean, log_deviation = self.posterior(batch.scans)
+        field = self.network.hypernetwork(latents, self.mixed_precision)
+        vertices = 100 * round(np.interp(progress, [0.3, 0.8, 1.0], [5, 9, 14]))
+        surface = FlowedSurface(field, vertices, self.random)
+        samples = 256 + vertices // 2
+        gaps = surface.gaps(batch.targets, batch.targets[:, -samples * 2 // 3 :], samples)
+        webs = gaps.area_change * (gaps.to_cloud.detach() - WEB_DISTANCE).relu()
+        from_gaussian = 0.5 * (mean.square() + (2 * log_deviation).exp() - 1) - log_deviation
+        loss: Tensor = (
+            (gaps.to_cloud + webs).mean()
+            + gaps.to_surface.mean()
+            + STRETCHING_WEIGHT * surface.stretching().mean()
+            + BENDING_WEIGHT * surface.bending().mean()
+            + THINNING_WEIGHT * surface.thinning().mean()
+            + DIVERGENCE_WEIGHT * from_gaussian.mean()
+        )
+        return loss
+
+
+class LikelihoodObjective(Objective):
+    """The paper's bound, for each point: reconstruction, prior and entropy."""
+
+    trains_prior = True
+
+    def forward(self, batch: Batch, progress: float) -> Tensor:
+        latents, _, log_deviation = self.posterior(batch.scans)
+        field = self.network.hypernetwork(latents, self.mixed_precision)
+        points = batch.targets[:, -LIKELIHOOD_POINTS:]
+        if progress < GAUSSIAN_SHARE:
+            origins, log_det = field.inverse(points)
+            gaussian = torch.distributions.Normal(0.0, WARM_START_DEVIATION, validate_args=False)
+            reconstruction = gaussian.log_prob(origins).sum(dim=2) + log_det
+        else:
+            reconstruction = log_density(field, points, scheduled_base(progress))
+        prior = self.network.prior.log_density(latents, exact=False, tolerance=1e-2)
+        entropy = (log_deviation + 0.5 * math.log(2 * math.pi * math.e)).sum(dim=1)
+        bound: Tensor = reconstruction.mean() + (prior + entropy).mean() / batch.targets.shape[1]
+        return -bound
+
+
+OBJECTIVES = {"surface": SurfaceObjective, "likelihood": LikelihoodObjective}
+
+# The Gaussian whose match (Theorem 6.1) lies on the base sphere.
+WARM_START_DEVIATION = math.exp(BASE.mu - SphericalLogNormal.matching_gaussian().mu)
+
+
+def scheduled_base(progress: float) -> SphericalLogNormal:
+    """Sigma falls linearly from the warm start's match to its final value, which it then holds."""
+    start = SphericalLogNormal.matching_gaussian(WARM_START_DEVIATION)
+    return SphericalLogNormal(BASE.mu, float(np.interp(progress, [GAUSSIAN_SHARE, 0.9], [start.sigma, BASE.sigma])))

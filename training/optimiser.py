@@ -1,0 +1,72 @@
+"""Muon for the hidden matrices and Adam for the rest."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+ADAM_RATE = 1e-3
+MUON_RATE = 3e-3
+MUON_DECAY = 0.02
+MOMENTUM = 0.9
+MAX_GRADIENT_NORM = 0.3
+NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+
+
+class Optimiser:
+    """`torch.optim.Muon` would do, but it always works in bfloat16, which most laptops' CPUs emulate."""
+
+    def __init__(self, parameters: Iterable[tuple[str, nn.Parameter]], mixed_precision: bool) -> None:
+        self._parameters = dict(parameters)
+        self._dtype = torch.bfloat16 if mixed_precision else torch.float32
+        self._momenta = {
+            name: torch.zeros_like(weight)
+            for name, weight in self._parameters.items()
+            if weight.ndim == 2 and min(weight.shape) >= 32 and max(weight.shape) <= 1024
+        }
+        self._others = {name: weight for name, weight in self._parameters.items() if name not in self._momenta}
+        self._adam = torch.optim.Adam(self._others.values(), betas=(MOMENTUM, 0.98), fused=True)
+
+    @torch.no_grad()
+    def step(self, rate: float) -> bool:
+        """Use up the gradients, at `rate` times the full rates. If they are not finite, change nothing."""
+        finite = bool(nn.utils.clip_grad_norm_(self._parameters.values(), MAX_GRADIENT_NORM, foreach=None).isfinite())
+        if finite:
+            self._adam.param_groups[0]["lr"] = ADAM_RATE * rate
+            self._adam.step()
+            for name, momentum in self._momenta.items():
+                weight = self._parameters[name]
+                if weight.grad is not None:
+                    momentum.lerp_(weight.grad, 1 - MOMENTUM)
+                    direction = _orthogonalised(weight.grad.lerp(momentum, MOMENTUM).to(self._dtype))
+                    weight.mul_(1 - MUON_RATE * rate * MUON_DECAY)
+                    weight.add_(direction, alpha=-MUON_RATE * rate * 0.2 * max(weight.shape) ** 0.5)
+        for weight in self._parameters.values():
+            weight.grad = None
+        return finite
+
+    def state(self) -> dict[str, Tensor]:
+        tensors = {f"{name}/muon": momentum for name, momentum in self._momenta.items()}
+        for name, weight in self._others.items():
+            tensors |= {f"{name}/{kind}": value for kind, value in self._adam.state.get(weight, {}).items()}
+        return tensors
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        for key, value in tensors.items():
+            name, kind = key.split("/")
+            weight = self._parameters[name]
+            if kind == "muon":
+                self._momenta[name].copy_(value)
+            else:
+                self._adam.state[weight][kind] = value.to(weight.device, copy=True)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    linear, cubic, quintic = NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
+    return matrix

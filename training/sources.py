@@ -1,0 +1,106 @@
+"""Finding the shapes of a data set, and turning each into a clean cloud."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from tqdm import tqdm
+
+from hyperflow.errors import HyperFlowError
+from hyperflow.files.reading import READABLE, read_scan
+from hyperflow.geometry.frames import in_unit_ball
+from hyperflow.geometry.visibility import views_seeing
+
+MESH_SAMPLES = 40_000
+MESH_CELL = 0.025
+MIN_POINTS = 128
+# Rows are where the file's X, Y and Z go.
+TO_Z_UP = {
+    "x": np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]]),
+    "y": np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]]),
+    "z": np.eye(3),
+}
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Shape:
+    family: str
+    """Shapes of one family are near twins, and must not be split between training and holding out."""
+    points: np.ndarray
+
+
+def read_shapes(data: Path, up: str | None, split: str = "train") -> Iterator[Shape]:
+    """Each readable shape of `split`, Z up and in the unit ball. The others are listed and passed over."""
+    if not data.exists():
+        raise HyperFlowError(f"{data} does not exist.")
+    if not data.is_dir():
+        for index, cloud in enumerate(_archived_clouds(data, split)):
+            yield Shape(str(index), _clean(cloud.astype(float) @ TO_Z_UP[up or "z"], f"Shape {index} of {data.name}"))
+        return
+    paths = _files(data, split)
+    for path, family in zip(tqdm(paths, "reading", leave=False, disable=None), _families(paths), strict=True):
+        try:
+            yield Shape(family, _read_shape(path, up))
+        except HyperFlowError as error:
+            tqdm.write(f"Skipped: {error}")
+
+
+def _archived_clouds(path: Path, split: str) -> np.ndarray:
+    expected = f"{path.name} must be a folder, or an .npz file whose '{split}' array is (shapes, points, 3)."
+    try:
+        with np.load(path) as archive:
+            clouds: np.ndarray = archive[split]
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise HyperFlowError(expected) from error
+    if clouds.ndim != 3 or clouds.shape[2] != 3:
+        raise HyperFlowError(expected)
+    return clouds
+
+
+def _files(folder: Path, split: str) -> list[Path]:
+    """Files in a folder named after another split are never taken. Files in none count as `train`."""
+    chosen = []
+    for path in sorted(folder.rglob("*")):
+        parts = [part.lower() for part in path.relative_to(folder).parts]
+        in_split = next((part for part in parts[:-1] if part in SPLITS), "train") == split
+        if in_split and path.suffix.lower() in READABLE and not any(part.startswith(".") for part in parts):
+            chosen.append(path)
+    return chosen
+
+
+def _families(paths: list[Path]) -> list[str]:
+    """Names without their numbers, unless the numbers are what tells most files apart."""
+    families = [re.sub(r"[\d\W_]+", "", path.stem.lower()) for path in paths]
+    return families if len(set(families)) > len(paths) / 4 else [str(path) for path in paths]
+
+
+def _read_shape(path: Path, up: str | None) -> np.ndarray:
+    scan = read_scan(path)
+    if scan.faces is None:
+        points = scan.points
+    else:
+        mesh = trimesh.Trimesh(scan.points, scan.faces, process=False)
+        points = _clean(trimesh.sample.sample_surface(mesh, MESH_SAMPLES, seed=0)[0], path.name)
+        points = points[views_seeing(points, MESH_CELL) > 0]
+    if up is None and _is_shapenet(path):  # Y up, facing -Z
+        points = points @ TO_Z_UP["y"] * [-1, -1, 1]
+    elif path.suffix.lower() not in (".glb", ".gltf"):  # the reader has stood those up
+        points = points @ TO_Z_UP[up or "z"]
+    return _clean(points, path.name)
+
+
+def _is_shapenet(path: Path) -> bool:
+    synset, split = path.absolute().parent.parent.name, path.absolute().parent.name
+    return path.suffix == ".npy" and split in SPLITS and re.fullmatch(r"\d{8}", synset) is not None
+
+
+def _clean(points: np.ndarray, name: str) -> np.ndarray:
+    points = points[np.isfinite(points).all(axis=1)]
+    if len(points) < MIN_POINTS or not np.ptp(points, axis=0).any():
+        raise HyperFlowError(f"{name} has no surface, and fewer than {MIN_POINTS} distinct points.")
+    return in_unit_ball(points)

@@ -1,0 +1,56 @@
+"""The processes that train together under `torchrun`. Alone, a process is a team of one."""
+
+import os
+from collections.abc import Callable
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+from torch import distributed, nn
+
+from hyperflow.devices import choose_device
+from hyperflow.errors import HyperFlowError
+
+Result = TypeVar("Result")
+
+
+class Team:
+    def __init__(self, device_name: str) -> None:
+        self.rank, self.size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+        self.device = choose_device(device_name)
+        if self.size > 1:
+            if self.device.type == "cuda":
+                self.device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
+                torch.cuda.set_device(self.device)
+            # The others wait while the leader reads the data set, which can take hours.
+            distributed.init_process_group(timeout=timedelta(hours=12))
+
+    def led(self, job: Callable[[], Result]) -> Result:
+        """Run `job` on the leader alone. Every process gets its result, or its error."""
+        if self.size == 1:
+            return job()
+        outcome: list[Result | HyperFlowError | None] = [None]
+        if self.rank == 0:
+            try:
+                outcome[0] = job()
+            except HyperFlowError as error:
+                outcome[0] = error
+        distributed.broadcast_object_list(outcome)
+        if isinstance(outcome[0], HyperFlowError):
+            raise outcome[0]
+        return outcome[0]  # type: ignore[return-value]
+
+    def sharing_gradients(self, module: nn.Module) -> nn.Module:
+        if self.size == 1:
+            return module
+        return nn.parallel.DistributedDataParallel(module, broadcast_buffers=False, find_unused_parameters=True)
+
+    def disband(self) -> None:
+        if self.size > 1:
+            distributed.destroy_process_group()
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
