@@ -38,11 +38,9 @@ def add_object(context: Any, name: str, result: Message, location: Any, beside: 
     fill_mesh(data, result.arrays)
     obj = bpy.data.objects.new(name, data)
     obj.location = location
-    in_view = [context.scene.collection, *context.scene.collection.children_recursive]
-    homes = [each for each in (beside.users_collection if beside else ()) if each in in_view and not each.library]
-    (homes[0] if homes else context.collection).objects.link(obj)
-    if obj.name not in context.view_layer.objects:  # that collection is excluded from the view layer
-        context.scene.collection.objects.link(obj)
+    shared = set(beside.users_collection if beside else ())
+    homes = [each for each in (context.collection, *_in_view(context.view_layer.layer_collection)) if not each.library]
+    next((each for each in homes if each in shared), homes[0]).objects.link(obj)
     if beside is not None and OFFSET_PROPERTY in beside:
         obj[OFFSET_PROPERTY] = list(beside[OFFSET_PROPERTY])
     if "stored" in result.arrays:
@@ -50,6 +48,13 @@ def add_object(context: Any, name: str, result: Message, location: Any, beside: 
     if "colours" in result.arrays and "faces" in result.arrays:
         data.materials.append(colour_material())
     return obj
+
+
+def _in_view(layer: Any) -> list[Any]:
+    return [
+        *([] if layer.exclude else [layer.collection]),
+        *(each for child in layer.children for each in _in_view(child)),
+    ]
 
 
 def fill_mesh(data: Any, arrays: dict[str, np.ndarray]) -> None:

@@ -21,7 +21,7 @@ _HOMES = {
     "sample_points": "triangulation",
     "shells": "derivatives",
     "triangulate": "triangulation",
-    "uv_layout": "texturing",
+    "uv_layout": "uvs",
     "variations": "derivatives",
     "write_mesh": "files.writing",
 }

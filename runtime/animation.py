@@ -10,6 +10,8 @@ from scipy.spatial.transform import Rotation
 from .checkpoint import Model
 from .devices import choose_device
 from .errors import HyperFlowError
+from .geometry.edges import length
+from .geometry.sphere import unit_sphere
 from .limits import DEFAULT_FACES, MAX_KEYS, check_range
 from .loading import ModelChoice
 from .meshing.subjects import Subject, shapes_in_one_model
@@ -46,7 +48,7 @@ def morph(
     loaded, ends = shapes_in_one_model(subjects, model, device, progress)
     if in_place:
         ends = [replace(end, placement=replace(ends[0].placement, scale=end.placement.scale)) for end in ends]
-    path = [blend(loaded, start, end, step / steps) for start, end in pairwise(ends) for step in range(steps)]
+    path = [blend(loaded, *pair, share) for pair in pairwise(ends) for share in _steady_shares(loaded, *pair, steps)]
     directions, polygons = sphere_mesh_for(ends, faces, quads, SPHERE_RADIUS, device)
     fields = ((shape, shape.field(choose_device(device))) for shape in (*path, ends[-1]))
     keys = np.array([shape.placement.apply(carry(field, directions, SPHERE_RADIUS)) for shape, field in fields])
@@ -69,6 +71,14 @@ def grow(
         keys.append(carry(VelocityField(weights, frames, field.width), keys[-1]))
     placed = shape.placement.apply(np.array(keys))
     return Animation(vertices=placed[0], faces=polygons, directions=directions, keys=placed)
+
+
+def _steady_shares(model: Model, start: Shape, end: Shape, steps: int) -> list[float]:
+    """Shares at which the surface has moved by equal amounts. In latent space, most of a change is in the middle."""
+    tried, probes = np.linspace(0, 1, 25), unit_sphere(200)[0]
+    surfaces = [carry(blend(model, start, end, float(share)).field(), probes, SPHERE_RADIUS) for share in tried]
+    moved = np.cumsum(np.r_[0, length(np.diff(surfaces, axis=0)).mean(axis=1) + 1e-4])
+    return [float(share) for share in np.interp(np.arange(steps) / steps * moved[-1], moved, tried)]
 
 
 def blend(model: Model, start: Shape, end: Shape, share: float) -> Shape:

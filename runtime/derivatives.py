@@ -7,6 +7,7 @@ import numpy as np
 from pykdtree.kdtree import KDTree
 
 from .animation import blend
+from .colouring import colours_at
 from .errors import HyperFlowError
 from .files.scan import Scan
 from .generation import random_shape
@@ -18,7 +19,6 @@ from .meshing.pipeline import mesh
 from .meshing.subjects import Subject, shapes_in_one_model
 from .model.network import BASE
 from .shape import Mesh
-from .texturing import colours_at
 from .triangulation import triangulate
 
 

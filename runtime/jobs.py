@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from . import animation, derivatives
+from .colouring import bake
 from .devices import choose_device, describe, with_cpu_fallback
 from .errors import HyperFlowError
 from .files.reading import read_scan
@@ -25,7 +26,7 @@ from .meshing.subjects import Subject
 from .protocol import Message
 from .shape import FittedMesh, Mesh, Placement
 from .storage import from_bytes, to_bytes
-from .texturing import bake, uv_layout
+from .uvs import uv_layout
 
 PROGRESS_SECONDS = 0.1
 

@@ -90,16 +90,19 @@ class FlowedSurface:
         """(batch, count, 3) points, drawn by area."""
         return self._points(*self._draw(count))
 
-    def stretching(self) -> Tensor:
+    def irregularity(self) -> Tensor:
+        return 0.25 * self._stretching() + 0.01 * self._bending() + 0.01 * self._thinning()
+
+    def _stretching(self) -> Tensor:
         """Mean squared edge length, which keeps the triangles even."""
         return self._triangles[..., 3:].square().sum(dim=2).mean(dim=1) * self._resolution / 2
 
-    def bending(self) -> Tensor:
+    def _bending(self) -> Tensor:
         """Mean (1 - cos)^2 of the angles between faces: nothing for a curve, much for a fold."""
         left, right = (_select(self._normals, side) for side in self._template.neighbouring_faces)
         return (1 - (left * right).sum(dim=2)).square().mean(dim=1) * math.sqrt(self._resolution)
 
-    def thinning(self) -> Tensor:
+    def _thinning(self) -> Tensor:
         """How far the flow squeezes space across the surface beyond `LEAST_THICKNESS_RATIO`.
 
         That ratio is the change in volume over the change in area. Bounding it keeps parts from pinching.

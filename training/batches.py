@@ -47,7 +47,7 @@ class Batches:
         random = self._random
         scale = np.exp(random.uniform(-stretch, stretch, 3)) * [random.choice([-1, 1]), 1, 1]
         target = np.roll(self.shapes[index], random.integers(self.shapes.shape[1]), axis=0) @ np.diag(scale)
-        scan = self._flawed(target, count) if flawed else target[:count]
+        scan = self._flawed(target, count) if flawed else np.resize(target, (count, 3))
         if self._frame == PRINCIPAL:
             turn = principal_axes(scan).T * random.choice(HALF_TURNS)
             scan, target = scan @ turn, target @ turn

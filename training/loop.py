@@ -54,12 +54,12 @@ class Trainer:
         state, team = self._state, self._team
         objective = team.sharing_gradients(self._objective)
         self._started = time.monotonic() - state.seconds
-        last_saved, failures = state.seconds, 0
+        last_saved, first_step, failures = state.seconds, state.steps, 0
         layout = "{percentage:3.0f}%|{bar}| {desc}"
         with tqdm(total=self._main_seconds, bar_format=layout, disable=team.rank > 0, mininterval=1) as bar:
             while (seconds := team.led(self._clock)) < self._main_seconds or not state.steps:
                 state.seconds, progress = seconds, min(seconds / self._main_seconds, 1)
-                if seconds - last_saved > SAVE_SECONDS:
+                if seconds - last_saved > SAVE_SECONDS and state.steps > first_step:
                     last_saved = seconds
                     team.led(self._save_progress)
                 loss = objective(self._batches.varied(state.settings.batch_size), progress)

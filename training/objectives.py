@@ -13,9 +13,6 @@ from hyperflow.surface import FlowedSurface
 from .batches import Batch
 
 WEB_DISTANCE = 0.02  # nearer triangles are not shrunk, or thin parts would waste away
-STRETCHING_WEIGHT = 0.25
-BENDING_WEIGHT = 0.01
-THINNING_WEIGHT = 0.01
 DIVERGENCE_WEIGHT = 1e-3
 
 GAUSSIAN_SHARE = 0.2  # of the likelihood objective's time
@@ -53,9 +50,7 @@ class SurfaceObjective(Objective):
         loss: Tensor = (
             (gaps.to_cloud + webs).mean()
             + gaps.to_surface.mean()
-            + STRETCHING_WEIGHT * surface.stretching().mean()
-            + BENDING_WEIGHT * surface.bending().mean()
-            + THINNING_WEIGHT * surface.thinning().mean()
+            + surface.irregularity().mean()
             + DIVERGENCE_WEIGHT * from_gaussian.mean()
         )
         return loss

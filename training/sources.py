@@ -16,7 +16,7 @@ from hyperflow.geometry.frames import in_unit_ball
 from hyperflow.geometry.visibility import views_seeing
 
 MESH_SAMPLES = 40_000
-MESH_CELL = 0.025
+CELL_SPACINGS = 3.0  # one pixel in ten thousand then misses the surface in front
 MIN_POINTS = 128
 # Rows are where the file's X, Y and Z go.
 TO_Z_UP = {
@@ -85,8 +85,11 @@ def _read_shape(path: Path, up: str | None) -> np.ndarray:
         points = scan.points
     else:
         mesh = trimesh.Trimesh(scan.points, scan.faces, process=False)
-        points = _clean(trimesh.sample.sample_surface(mesh, MESH_SAMPLES, seed=0)[0], path.name)
-        points = points[views_seeing(points, MESH_CELL) > 0]
+        points = trimesh.sample.sample_surface(mesh, MESH_SAMPLES, seed=0)[0]
+        if mesh.area > 0:
+            points = points[views_seeing(points, CELL_SPACINGS * np.sqrt(mesh.area / MESH_SAMPLES)) > 0]
+        else:
+            points = scan.points
     if up is None and _is_shapenet(path):  # Y up, facing -Z
         points = points @ TO_Z_UP["y"] * [-1, -1, 1]
     elif path.suffix.lower() not in (".glb", ".gltf"):  # the reader has stood those up
@@ -102,5 +105,5 @@ def _is_shapenet(path: Path) -> bool:
 def _clean(points: np.ndarray, name: str) -> np.ndarray:
     points = points[np.isfinite(points).all(axis=1)]
     if len(points) < MIN_POINTS or not np.ptp(points, axis=0).any():
-        raise HyperFlowError(f"{name} has no surface, and fewer than {MIN_POINTS} distinct points.")
+        raise HyperFlowError(f"{name} has no surface, or fewer than {MIN_POINTS} distinct points.")
     return in_unit_ball(points)

@@ -14,6 +14,7 @@ from hyperflow.catalogue import model_path
 from hyperflow.checkpoint import load_model
 from hyperflow.errors import HyperFlowError
 from hyperflow.model import Architecture, Network
+
 from .dataset import prepare_dataset
 from .loop import STATE_FILE, Trainer
 from .objectives import OBJECTIVES

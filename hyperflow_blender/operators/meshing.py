@@ -44,7 +44,7 @@ class HYPERFLOW_OT_mesh(MeshOptions, JobOperator):
         (result,) = results
         if not self.distances:
             del result.arrays["distances"]
-        obj = add_object(context, f"{source.name} Mesh", result, source.location, cloud)
+        obj = add_object(context, f"{source.name} Mesh", result, cloud.matrix_world.translation, cloud)
         data, error = obj.data.hyperflow, result.values["fit_error"]
         data.model, data.fit_error, data.cloud = result.values["model"], error, cloud.name
         self.report({"INFO"}, f"{obj.name}: {data.faces:,} faces by the {data.model} model, fit error {error:.3g}.")

@@ -68,7 +68,7 @@ class ShapeTool(JobOperator):
 
     settings_name = "tools"
 
-    def options(self) -> dict[str, Any]:
+    def engine_options(self) -> dict[str, Any]:
         return {"faces": self.resolution, "quads": self.quads}
 
     def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
@@ -82,7 +82,7 @@ class ShapeTool(JobOperator):
         for group in self.groups(context):
             source = Source.of(group[0])
             subjects = [read_shape(context, obj, source.location) for obj in group]
-            asked = request(kind, subjects, model=models.for_worker(self.model), **self.options())
+            asked = request(kind, subjects, model=models.for_worker(self.model), **self.engine_options())
             tasks.append(Task(asked, partial(self._add, source), " and ".join(obj.name for obj in group)))
         return tasks
 
@@ -104,8 +104,8 @@ class HYPERFLOW_OT_morph(MorphOptions, SurfaceOptions, ShapeTool):
             raise HyperFlowError("Select at least two clouds or meshes to morph between.")
         return [selected]
 
-    def options(self) -> dict[str, Any]:
-        return super().options() | {"steps": self.steps, "in_place": self.in_place}
+    def engine_options(self) -> dict[str, Any]:
+        return super().engine_options() | {"steps": self.steps, "in_place": self.in_place}
 
     def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
         obj = add_object(context, f"{source.name} Morph", results[0], source.location, original)
@@ -133,8 +133,8 @@ class HYPERFLOW_OT_variations(VariationOptions, SurfaceOptions, ShapeTool):
     bl_label = "Variations"
     model: model_name(models.AUTO)
 
-    def options(self) -> dict[str, Any]:
-        return super().options() | {"count": self.count, "seed": self.seed, "strength": self.strength}
+    def engine_options(self) -> dict[str, Any]:
+        return super().engine_options() | {"count": self.count, "seed": self.seed, "strength": self.strength}
 
     def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
         corner = source.location + Vector((_spacing(results), 0, 0))
@@ -151,13 +151,13 @@ class HYPERFLOW_OT_shells(ShellOptions, SurfaceOptions, ShapeTool):
     bl_label = "Shells"
     model: model_name(models.AUTO)
 
-    def options(self) -> dict[str, Any]:
-        return super().options() | {"shares": [(index + 0.5) / self.shells for index in range(self.shells)]}
+    def engine_options(self) -> dict[str, Any]:
+        return super().engine_options() | {"shares": [(index + 0.5) / self.shells for index in range(self.shells)]}
 
     def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
         return [
             add_object(context, f"{source.name} Shell {share:.0%}", result, source.location, original)
-            for share, result in zip(self.options()["shares"], results, strict=True)
+            for share, result in zip(self.engine_options()["shares"], results, strict=True)
         ]
 
 
@@ -168,7 +168,7 @@ class HYPERFLOW_OT_resample(ResampleOptions, ShapeTool):
     bl_label = "Resample"
     model: model_name(models.AUTO)
 
-    def options(self) -> dict[str, Any]:
+    def engine_options(self) -> dict[str, Any]:
         return {"count": self.points}
 
     def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:

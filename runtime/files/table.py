@@ -50,7 +50,14 @@ def read_table(path: Path) -> Scan:
         try:
             convert = _decimal_comma if decimal_commas else None
             table = np.loadtxt(
-                body, delimiter=separator, usecols=columns, quotechar='"', ndmin=2, converters=convert, comments=None
+                body,
+                delimiter=separator,
+                usecols=columns,
+                quotechar='"',
+                ndmin=2,
+                converters=convert,
+                comments=None,
+                encoding=None,
             )
         except ValueError as error:
             raise BadFile(f"line {body.line_number:,} is not a row of numbers: {body.line.strip()[:60]!r}") from error

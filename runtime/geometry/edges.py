@@ -28,6 +28,12 @@ class Edges:
         self.a, self.b = starts[self.halves[0]], ends[self.halves[0]]
         self.c, self.d = far[self.halves[0]], far[self.halves[1]]
 
+    @property
+    def is_manifold(self) -> bool:
+        """Whether every edge has just two faces, which run along it in opposite directions."""
+        opposite = (self.faces.ravel()[self.halves[1]] == self.b).all() and (self.c != self.d).all()
+        return bool(opposite and (np.diff(_key(self.a, self.b)) > 0).all())
+
     @cached_property
     def adjacency(self) -> sparse.csr_array:
         ends = (np.concatenate([self.a, self.b]), np.concatenate([self.b, self.a]))

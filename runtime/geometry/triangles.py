@@ -13,6 +13,11 @@ def as_triangles(faces: np.ndarray) -> np.ndarray:
     return faces if faces.shape[1] == 3 else np.concatenate([faces[:, [0, 1, 2]], faces[:, [0, 2, 3]]])
 
 
+def is_closed(faces: np.ndarray) -> bool:
+    starts, ends = faces.ravel().astype(np.int64), np.roll(faces, -1, axis=1).ravel().astype(np.int64)
+    return np.array_equal(np.sort(starts << 32 | ends), np.sort(ends << 32 | starts))
+
+
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Each triangle's normal, as long as its area."""
     a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)

@@ -1,18 +1,19 @@
-"""Making a user's points fit to mesh, and measuring how much they can tell."""
+"""Making a user's points fit to mesh."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from pykdtree.kdtree import KDTree
 
 from ..errors import HyperFlowError
+from ..geometry.edges import unit
 from ..geometry.frames import bounding_ball
 from ..limits import MAX_POINTS, MIN_POINTS
 from ..shape import Placement
+from .evidence import not_strays, spacing_and_noise, trusted_normals
 
 CHUNK = 2**20
-NEIGHBOURS = 12
 LINE_RATIO = 1e-4
+TANGENT_REACH = 0.3  # in point spacings
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,24 @@ def prepare(
     rows, dropped = _usable_rows(points, most, random)
     chosen = points[rows].astype(float)
     _check_extent(chosen)
-    kept = _not_strays(_in_unit_ball(chosen)[0])
+    kept = not_strays(_in_unit_ball(chosen)[0])
     rows, chosen = rows[kept], chosen[kept]
     _check_extent(chosen)
-    unit, placement = _in_unit_ball(chosen)
+    _check_not_a_line(chosen)
+    scaled, placement = _in_unit_ball(chosen)
     normals, colours = (None if extra is None else extra[rows] for extra in (normals, colours))
-    return Cloud(unit, normals, colours, placement, dropped, *_spacing_and_noise(unit))
+    return Cloud(scaled, normals, colours, placement, dropped, *spacing_and_noise(scaled))
+
+
+def with_tangent_points(cloud: Cloud) -> Cloud:
+    """If the normals are good, each point as three round it in its tangent plane, to give the slope."""
+    normals = trusted_normals(cloud.points, cloud.normals)
+    if normals is None:
+        return cloud
+    across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
+    along, angles = np.cross(normals, across), np.arange(3) * 2 * np.pi / 3
+    steps = [TANGENT_REACH * cloud.spacing * (np.cos(angle) * across + np.sin(angle) * along) for angle in angles]
+    return replace(cloud, points=np.concatenate([cloud.points + step for step in steps]), normals=None, colours=None)
 
 
 def _check_arrays(points: np.ndarray, normals: np.ndarray | None, colours: np.ndarray | None) -> None:
@@ -88,18 +101,7 @@ def _in_unit_ball(points: np.ndarray) -> tuple[np.ndarray, Placement]:
     return (points - centre) / radius, Placement(np.eye(3), radius, centre)
 
 
-def _not_strays(points: np.ndarray) -> np.ndarray:
-    reach = KDTree(points).query(points, k=5)[0][:, 1:].mean(axis=1)
-    kept = reach < 3 * np.median(reach)
-    spread = np.linalg.svd(points[kept] - points[kept].mean(axis=0), compute_uv=False)
+def _check_not_a_line(points: np.ndarray) -> None:
+    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     if spread[1] < LINE_RATIO * spread[0]:
         raise HyperFlowError("All the cloud's points lie on a line, so they have no surface.")
-    return np.asarray(kept)
-
-
-def _spacing_and_noise(points: np.ndarray) -> tuple[float, float]:
-    distances, near = KDTree(points).query(points[:2000], k=NEIGHBOURS + 1)
-    spacing = np.median(distances[:, -1]) * np.sqrt(np.pi / NEIGHBOURS)
-    patches = points[near] - points[near].mean(axis=1, keepdims=True)
-    thinnest = np.linalg.eigvalsh(patches.transpose(0, 2, 1) @ patches)[:, 0].clip(0)
-    return float(spacing), float(np.sqrt(np.quantile(thinnest, 0.2) / 6))

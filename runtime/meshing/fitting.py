@@ -12,32 +12,39 @@ from ..surface import FlowedSurface
 from .cloud import Cloud
 from .pose import Guess
 
-LATENT_RATE, WEIGHT_RATE = 0.03, 0.004
-MAX_TARGETS, MAX_PROBES = 6000, 1024
+LATENT_RATE, WEIGHT_RATE = 0.05, 0.004
+MAX_TARGETS, MAX_PROBES, SAMPLES = 4000, 768, 768
+LATENT_VERTICES, VERTICES = 500, 900
+LEAST_SLACK = 0.02
+SATURATION = 0.05
 
 
-def fit(
-    guess: Guess,
-    cloud: Cloud,
-    latent_steps: int,
-    weight_steps: int,
-    random: np.random.Generator,
-    progress: Callable[[float], None],
+def fitted(
+    guess: Guess, cloud: Cloud, steps: int, random: np.random.Generator, progress: Callable[[float], None]
 ) -> Shape:
+    latent_steps = steps // 7
+    weight_steps = steps - latent_steps
     network = guess.model.network
     targets = guess.latent.new_tensor(guess.placement.undo(cloud.points[:MAX_TARGETS]))[None]
+    # A surface point this far from the cloud may just lie between samples, and is not pulled.
+    slack = max(cloud.spacing / 2, LEAST_SLACK) / guess.placement.scale
 
     def loss(field: VelocityField, vertices: int) -> Tensor:
         surface = FlowedSurface(field, vertices, random)
         probes = targets.roll(int(random.integers(targets.shape[1])), dims=1)[:, :MAX_PROBES]
-        gaps = surface.gaps(targets, probes, 1024)
-        webs = gaps.area_change * (gaps.to_cloud.detach() - 0.02).relu()
-        regularity = 0.25 * surface.stretching() + 0.01 * surface.bending() + 0.01 * surface.thinning()
-        return (gaps.to_cloud + webs).mean() + gaps.to_surface.mean() + regularity.sum()
+        gaps = surface.gaps(targets, probes, SAMPLES)
+        # The cost levels off, so that a side that the scanner missed stays where the model put it.
+        invented = SATURATION * torch.log1p((gaps.to_cloud - slack).relu() / SATURATION)
+        invented = invented + gaps.area_change * invented.detach()
+        return invented.mean() + gaps.to_surface.mean() + surface.irregularity().sum()
 
-    latent = _minimise(lambda z: loss(network.decode(z), 600), guess.latent, latent_steps, LATENT_RATE, lambda _: None)
+    latent = _minimise(
+        lambda z: loss(network.decode(z), LATENT_VERTICES), guess.latent, latent_steps, LATENT_RATE, lambda _: None
+    )
     field = network.decode(latent)
-    weights = _minimise(lambda w: loss(field.with_weights(w), 1200), field.weights, weight_steps, WEIGHT_RATE, progress)
+    weights = _minimise(
+        lambda w: loss(field.with_weights(w), VERTICES), field.weights, weight_steps, WEIGHT_RATE, progress
+    )
     return guess.model.shape(latent, field.with_weights(weights), guess.placement)
 
 
@@ -45,12 +52,15 @@ def fit(
 def _minimise(
     loss: Callable[[Tensor], Tensor], start: Tensor, steps: int, rate: float, progress: Callable[[float], None]
 ) -> Tensor:
-    value = start.detach().clone().requires_grad_()
-    optimiser = torch.optim.Adam([value], betas=(0.8, 0.95))
-    for step in range(steps):
+    """Adam. torch's own imports the whole compiler on first use, which takes longer than a fit."""
+    value = start.detach().clone()
+    momentum, power = torch.zeros_like(value), torch.zeros_like(value)
+    for step in range(1, steps + 1):
         progress(step / steps)
-        optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 5, 1.5 * (1 - step / steps), 1)
-        optimiser.zero_grad()
-        loss(value).backward()
-        optimiser.step()
-    return value.detach()
+        gradient = torch.autograd.grad(loss(value.requires_grad_()), value)[0].nan_to_num(0, 0, 0)
+        momentum.lerp_(gradient, max(0.2, 1 / step))
+        power.lerp_(gradient.square(), max(0.05, 1 / step))
+        value = value.detach() - rate * min(step / 5, 1.5 * (1 - (step - 1) / steps), 1) * momentum / (
+            power.sqrt() + 1e-9
+        )
+    return value

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..card import PRINCIPAL
 from ..checkpoint import Model
+from ..errors import HyperFlowError
 from ..geometry.frames import principal_axes
 from ..geometry.neighbours import nearest_indices, take_rows
 from ..shape import Placement
@@ -17,6 +18,7 @@ from ..surface import FlowedSurface
 HEADINGS = 12
 SEARCH_POINTS, SEARCH_VERTICES = 160, 150
 REFINE_POINTS, REFINE_VERTICES = 512, 400
+CATEGORY_FACTOR = ((0.07, 0.1), (0.88, 1.15))  # errors, and what they are multiplied by
 SQUARE_TURNS = Rotation.create_group("O").as_matrix()
 HALF_TURNS = Rotation.create_group("D2").as_matrix()
 
@@ -29,6 +31,15 @@ class Guess:
     latent: Tensor
     placement: Placement
     error: float
+
+    @property
+    def cost(self) -> float:
+        """A category's model knows more than a general one if it fits well, and misleads if it does not."""
+        return self.error * (1.0 if self.model.frame == PRINCIPAL else float(np.interp(self.error, *CATEGORY_FACTOR)))
+
+
+def best_guess(models: list[Model], points: np.ndarray, thorough: bool, random: np.random.Generator) -> Guess:
+    return min((guess(model, points, thorough, random) for model in models), key=lambda found: found.cost)
 
 
 @torch.no_grad()
@@ -47,6 +58,8 @@ def guess(model: Model, points: np.ndarray, thorough: bool, random: np.random.Ge
     for _ in range(rounds):
         latents = network.encode(_centred(cloud @ turns))
         samples = FlowedSurface(network.decode(latents), REFINE_VERTICES, random).samples(REFINE_POINTS * 2)
+        if not samples.abs().max() < 1e6:
+            raise HyperFlowError(f"The flow of {model.name} overflows, so it gives no surface: train the model again.")
         placements, errors = _register(cloud, turns, samples)
         winner = int(errors.argmin())
         if best is None or errors[winner] < best.error:

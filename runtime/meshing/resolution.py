@@ -4,14 +4,34 @@ from dataclasses import replace
 
 from pykdtree.kdtree import KDTree
 
+from ..colouring import colours_at
+from ..errors import HyperFlowError
+from ..geometry.frames import bounding_ball
+from ..geometry.remeshing import with_face_count
+from ..geometry.triangles import is_closed
+from ..limits import check_faces
 from ..shape import Mesh
 from ..triangulation import triangulate
 
+QUADS_NEED_SPHERE = "Quads need the sphere topology: mesh the cloud with that, or switch quads off."
+
 
 def remesh(mesh: Mesh, faces: int, quads: bool = False, device: str = "auto") -> Mesh:
-    """The same surface with about `faces` triangles. Colours and distances carry over."""
-    assert mesh.shape is not None
-    result = triangulate(mesh.shape, faces, quads=quads, device=device)
-    nearest = KDTree(mesh.vertices).query(result.vertices)[1]
-    colours, distances = (None if values is None else values[nearest] for values in (mesh.colours, mesh.distances))
-    return replace(result, colours=colours, distances=distances)
+    """The same surface with `faces` triangles, or about as many quads. Colours and distances carry over."""
+    check_faces(faces)
+    if not is_closed(mesh.faces):
+        raise HyperFlowError("A trimmed mesh cannot change its resolution: mesh the cloud again with the new one.")
+    if mesh.shape is not None and mesh.directions is not None:
+        result = triangulate(mesh.shape, faces, quads=quads, device=device)
+    elif quads or mesh.faces.shape[1] != 3:
+        raise HyperFlowError(QUADS_NEED_SPHERE)
+    else:
+        centre, radius = bounding_ball(mesh.vertices)
+        vertices, triangles = with_face_count((mesh.vertices - centre) / radius, mesh.faces, faces)
+        result = Mesh(vertices=vertices * radius + centre, faces=triangles, shape=mesh.shape)
+    tree = KDTree(mesh.vertices)
+    return replace(
+        result,
+        colours=None if mesh.colours is None else colours_at(result.vertices, tree, mesh.vertices, mesh.colours),
+        distances=None if mesh.distances is None else mesh.distances[tree.query(result.vertices)[1]],
+    )

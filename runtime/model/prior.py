@@ -52,7 +52,7 @@ class LatentFlow(nn.Module):
         def derivative(time: Tensor, state: State) -> State:
             differentiable = torch.is_grad_enabled()
             with torch.enable_grad():
-                position = state[0] if state[0].requires_grad else state[0].detach().requires_grad_()
+                position = state[0] if differentiable and state[0].requires_grad else state[0].detach().requires_grad_()
                 velocity = self.velocity(time, position)
                 divergence = torch.zeros_like(state[1])
                 for probe in probes:

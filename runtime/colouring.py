@@ -1,42 +1,13 @@
-"""UV layouts, and baking colours into them."""
+"""Carrying a cloud's colours to vertices and textures."""
 
 import numpy as np
-import xatlas
 from PIL import Image, ImageDraw
 from pykdtree.kdtree import KDTree
 from scipy.ndimage import distance_transform_edt
 
 from .geometry.edges import length
-from .geometry.frames import in_unit_ball
 from .geometry.triangles import as_triangles
 from .limits import MAX_TEXTURE_SIZE, check_range
-from .shape import Mesh
-
-SIDE_SHARE = 0.8  # of its tile. The rest is room for faces that reach over the cube's edge.
-
-
-def uv_layout(mesh: Mesh) -> np.ndarray:
-    """(faces, corners, 2) coordinates in the unit square. All sphere-based meshes share one layout."""
-    if mesh.directions is not None:
-        return _cube_layout(mesh.directions[mesh.faces])
-    atlas, charts, packing = xatlas.Atlas(), xatlas.ChartOptions(), xatlas.PackOptions()
-    packing.padding, packing.resolution = 2, 1024
-    # xatlas passes over triangles below a fixed area, so the mesh goes in large.
-    atlas.add_mesh((in_unit_ball(mesh.vertices) * 100).astype(np.float32), mesh.faces.astype(np.uint32))
-    atlas.generate(charts, packing)
-    _, corners, coordinates = atlas[0]
-    return np.asarray(coordinates[corners], dtype=float)
-
-
-def _cube_layout(corners: np.ndarray) -> np.ndarray:
-    """Each face goes to the side of a cube that it looks at. The sides are tiles, three by two."""
-    middles = corners.mean(axis=1)
-    axis = np.abs(middles).argmax(axis=1)
-    backwards = middles[np.arange(len(axis)), axis] < 0
-    depth, u, v = (np.take_along_axis(corners, ((axis + k) % 3)[:, None, None], axis=2)[..., 0] for k in range(3))
-    angles = np.arctan2([np.where(backwards[:, None], -u, u), v], np.abs(depth))
-    within = (0.5 + angles / (np.pi / 2) * SIDE_SHARE).clip(0, 1)
-    return np.stack([(axis[:, None] + within[0]) / 3, (backwards[:, None] + within[1]) / 2], axis=2)
 
 
 def bake(corners: np.ndarray, uvs: np.ndarray, points: np.ndarray, colours: np.ndarray, size: int) -> np.ndarray:

@@ -1,0 +1,67 @@
+"""Measuring what a cloud can tell: which points are strays, how dense and noisy the rest are, and its normals."""
+
+import numpy as np
+from pykdtree.kdtree import KDTree
+
+from ..geometry.edges import dot, length, unit
+
+NEIGHBOURS = 12
+PROBES = 1500
+STRAY_NEIGHBOURS = 4
+LONELY_RATIO = 4.5
+STRAY_CHANCE = 0.06
+TIGHTEST_RATIO = 1.75
+
+
+def not_strays(points: np.ndarray) -> np.ndarray:
+    """A mask. The more points are plainly alone, the less lonely a point need be to count as a stray.
+
+    A clean cloud therefore keeps the few, far-flung points of its thin legs.
+    """
+    reach = KDTree(points).query(points, k=STRAY_NEIGHBOURS + 1)[0][:, -1]
+    usual = np.median(reach)
+    lonely = reach > LONELY_RATIO * usual
+    if not lonely.any():
+        return ~lonely
+    # Within this radius, a point expects `STRAY_CHANCE` strays if they are spread over the cloud's ball.
+    radius = np.ptp(points, axis=0).mean() * np.cbrt(STRAY_CHANCE / (4.2 * lonely.sum()))
+    return np.asarray(reach <= np.clip(radius, TIGHTEST_RATIO * usual, LONELY_RATIO * usual))
+
+
+def spacing_and_noise(points: np.ndarray) -> tuple[float, float]:
+    """Each is measured at the finest scale at which it means something, by thinning the cloud.
+
+    Close up, scan lines and contour rings look like curves, and a dense noisy wall looks like a fog.
+    """
+    spacings, noises, count = [], [], len(points)
+    while not spacings or count >= 150:
+        reach, spreads, _ = _patches(points[:count])
+        across, narrow, wide = spreads.T
+        spacings.append((np.quantile(reach, 0.6) * np.sqrt(np.pi / NEIGHBOURS), np.median(narrow / wide) > 0.25))
+        noises.append((np.sqrt(np.quantile(across, 0.15) / 7), np.quantile(across / (narrow + 1e-30), 0.25) < 0.3))
+        if spacings[-1][1] and noises[-1][1]:
+            break
+        count //= 2
+    spacing, noise = (next((value for value, valid in found if valid), found[0][0]) for found in (spacings, noises))
+    return float(spacing), float(noise)
+
+
+def trusted_normals(points: np.ndarray, normals: np.ndarray | None) -> np.ndarray | None:
+    """Unit normals, zero where a point has none, if on the whole they agree with the flat parts of the cloud."""
+    if normals is None:
+        return None
+    normals = np.where(np.isfinite(normals).all(axis=1, keepdims=True), normals, 0).astype(float)
+    _, spreads, estimated = _patches(points)
+    given = unit(normals[: len(estimated)])
+    flatness = spreads[:, 0] / (spreads[:, 1] + 1e-30)
+    compared = (flatness <= np.median(flatness)) & (length(given) > 0.5)
+    good = compared.sum() > len(given) / 5 and np.quantile(np.abs(dot(given, estimated))[compared], 0.25) > 0.8
+    return unit(normals) if good else None
+
+
+def _patches(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For the first points' neighbourhoods: the radius, the three principal spreads, and the normal."""
+    distances, near = KDTree(points).query(points[:PROBES], k=NEIGHBOURS + 1)
+    patches = points[near] - points[near].mean(axis=1, keepdims=True)
+    spreads, axes = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)
+    return distances[:, -1], spreads.clip(0), axes[:, :, 0]

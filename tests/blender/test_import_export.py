@@ -1,0 +1,67 @@
+import os
+import subprocess
+import zipfile
+
+import bpy
+import numpy as np
+import pytest
+from clouds import FIXTURES, ellipsoid, off_ellipsoid
+from scenes import QUICK, add_cloud, census, generate, world_vertices
+
+MAP_PLACE = np.array([512434, 5405590, 348])
+
+
+def test_map_coordinates_become_small_ones_and_a_shared_offset(tmp_path):
+    for name, shift in (("wörld a", 0), ("b", 5)):
+        np.savetxt(tmp_path / f"{name}.xyz", ellipsoid() + MAP_PLACE + [shift, 0, 0])
+    bpy.ops.hyperflow.import_cloud(directory=str(tmp_path), files=[{"name": "wörld a.xyz"}, {"name": "b.xyz"}])
+    first, second = bpy.data.objects["wörld a"], bpy.data.objects["b"]
+    np.testing.assert_allclose(world_vertices(first) + first["hyperflow_offset"] - MAP_PLACE, ellipsoid(), atol=1e-6)
+    np.testing.assert_allclose(world_vertices(second) - world_vertices(first) - [5, 0, 0], 0, atol=1e-5)
+    bpy.ops.hyperflow.mesh(**QUICK)
+    result = bpy.data.objects["wörld a Mesh"]
+    assert off_ellipsoid(world_vertices(result) + result["hyperflow_offset"] - MAP_PLACE).mean() < 0.03
+
+
+def test_an_unreadable_file_is_named(tmp_path):
+    (tmp_path / "cut.las").write_bytes(b"LASF")
+    before = census()
+    with pytest.raises(RuntimeError, match=r"Cannot read .*cut\.las"):
+        bpy.ops.hyperflow.import_cloud(filepath=str(tmp_path / "cut.las"))
+    assert census() == before
+
+
+def test_an_exported_collection_trains_with_the_addons_own_trainer(tmp_path, addon):
+    generate(5)
+    add_cloud(ellipsoid(), "../odd; name")
+    bpy.ops.hyperflow.export_training(directory=str(tmp_path))
+    (folder,) = tmp_path.iterdir()
+    assert sorted(path.suffix for path in folder.iterdir()) == [".npy"] + [".obj"] * 5
+    with pytest.raises(RuntimeError, match="exists already"):
+        bpy.ops.hyperflow.export_training(directory=str(tmp_path))
+    trainer = addon("runtime.installer").ROOT / "training/train.py"
+    model = tmp_path / "mine.safetensors"
+    subprocess.run([os.environ["HYPERFLOW_PYTHON"], trainer, folder, "-o", model, "--minutes", "0.01"], check=True)
+    assert bpy.ops.hyperflow.generate(model=str(model), count=1, resolution=500) == {"FINISHED"}
+
+
+def test_own_models_join_the_lists_and_commercial_use_narrows_them(addon):
+    models, preferences = addon("hyperflow_blender.models"), addon("hyperflow_blender.installation").preferences()
+    own = str(FIXTURES / "model_1.safetensors")
+    bpy.ops.hyperflow.add_model(filepath=own)
+    try:
+        bpy.context.scene.hyperflow.generate.model = own
+        assert {own, "chair", "objects"} < set(models.for_worker("auto"))
+        preferences.commercial_only = True
+        assert models.for_worker("auto") == ["objects"]
+    finally:
+        preferences.commercial_only = False
+        bpy.ops.hyperflow.forget_model(index=0)
+    with pytest.raises(RuntimeError, match="not a HyperFlow model"):
+        bpy.ops.hyperflow.add_model(filepath=__file__)
+
+
+def test_the_zip_holds_the_product_alone(archive):
+    names = zipfile.ZipFile(archive).namelist()
+    assert {"runtime/weights/chair.safetensors", "training/train.py", "pyproject.toml", "LICENSE"} < set(names)
+    assert not [name for name in names if name.startswith((".", "tests/", "docs/")) or name.endswith(".pyc")]

@@ -1,0 +1,73 @@
+import io
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from clouds import ROOT, ellipsoid
+
+from hyperflow import HyperFlowError, installer, protocol
+from hyperflow.protocol import Message, receive, send
+
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+
+def test_a_message_keeps_its_arrays_and_a_cut_one_is_the_end():
+    arrays = {"a": np.arange(6.0).reshape(2, 3).T, "empty": np.empty((0, 3), np.float32)}
+    send(stream := io.BytesIO(), Message("kind", {"name": "é"}, arrays))
+    back = receive(io.BytesIO(stream.getvalue()))
+    assert (back.kind, back.values) == ("kind", {"name": "é"})
+    np.testing.assert_equal(back.arrays, arrays)
+    with pytest.raises(EOFError):
+        receive(io.BytesIO(stream.getvalue()[:-1]))
+
+
+def test_another_version_is_refused(monkeypatch):
+    send(stream := io.BytesIO(), Message("kind"))
+    monkeypatch.setattr(protocol, "PROTOCOL_VERSION", 2)
+    with pytest.raises(HyperFlowError, match="do not understand"):
+        receive(io.BytesIO(stream.getvalue()))
+
+
+def test_printing_does_not_corrupt_the_messages():
+    code = """
+import os, hyperflow.jobs, hyperflow.worker
+hyperflow.jobs.JOBS["chatter"] = lambda job: [print("python") or os.write(1, b"native") and job.request]
+hyperflow.worker.main()"""
+    with subprocess.Popen([sys.executable, "-c", code], **PIPES) as worker:
+        send(worker.stdin, Message("chatter"))
+        assert [receive(worker.stdout).kind for _ in range(3)] == ["device", "chatter", "done"]
+
+
+def test_the_worker_exits_in_a_job_when_blender_has_gone():
+    values = {"options": {"quality": "high"}, "subjects": [{"matrix": np.eye(4).tolist()}]}
+    with subprocess.Popen([sys.executable, ROOT / "runtime/standalone.py", "hyperflow.worker"], **PIPES) as worker:
+        send(worker.stdin, Message("mesh", values, {"0.points": ellipsoid()}))
+        assert receive(worker.stdout).kind == "device"
+        worker.stdin.close()
+        with pytest.raises(EOFError):
+            while True:
+                assert receive(worker.stdout).kind == "progress"
+        assert worker.wait(60) == 0
+
+
+@pytest.mark.parametrize(
+    ("system", "nvidia", "backend"), [("darwin", False, None), ("win32", True, "auto"), ("linux", False, "cpu")]
+)
+def test_the_build_suits_the_machine(system, nvidia, backend):
+    assert installer.build_for(system, nvidia).backend == backend
+
+
+@pytest.mark.parametrize(("cancel", "words"), [(True, "cancelled"), (False, "failed while unpacking")])
+def test_an_unfinished_install_leaves_the_old_runtime_and_nothing_else(tmp_path, monkeypatch, cancel, words):
+    wheels, home, stop = tmp_path / "wheels", tmp_path / "home", threading.Event()
+    wheels.mkdir()
+    (wheels / f"torch-1-cp{installer.PYTHON_TAG.replace('.', '')}-none-any.whl").touch()
+    monkeypatch.setattr(installer, "WHEELS", wheels)
+    monkeypatch.setattr(installer, "requirements", lambda: ["not-among-the-wheels"])
+    (home / "runtime").mkdir(parents=True)
+    (home / "runtime/old").touch()
+    with pytest.raises(HyperFlowError, match=words):
+        installer.install(home, installer.Build("test", None, 0, 10), stop, lambda share: cancel and stop.set())
+    assert sorted(path.name for path in home.rglob("*")) == ["old", "runtime"]

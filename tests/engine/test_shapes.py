@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import torch
+import trimesh
+from scipy.spatial import KDTree
+
+import hyperflow
+from hyperflow.catalogue import bundled_paths
+from hyperflow.colouring import bake
+from hyperflow.geometry.triangles import as_triangles
+from hyperflow.model.network import BASE
+
+
+@pytest.fixture(scope="module")
+def chairs():
+    return hyperflow.generate("chair", 2, faces=3000)
+
+
+def origins(mesh, shape):
+    return shape.field().inverse(torch.tensor(mesh).float())[0][0].norm(dim=1).numpy()
+
+
+@pytest.mark.parametrize("name", bundled_paths())
+@pytest.mark.parametrize("faces", [100, 4322])
+def test_generated_shapes_are_closed_at_any_resolution(name, faces):
+    for mesh in hyperflow.generate(name, 3, faces=faces):
+        assert len(mesh.faces) == faces
+        assert trimesh.Trimesh(mesh.vertices, mesh.faces).is_volume
+
+
+def test_a_shape_depends_on_its_seed_and_place_alone(chairs):
+    np.testing.assert_array_equal(hyperflow.generate("chair", 3, faces=3000)[1].vertices, chairs[1].vertices)
+    assert np.abs(hyperflow.generate("chair", seed=1, faces=3000)[0].shape.latent - chairs[0].shape.latent).max() > 0.1
+
+
+def test_point_samples_follow_the_base_density(chairs):
+    radii = origins(hyperflow.sample_points(chairs[0].shape, 20_000), chairs[0].shape)
+    assert np.mean(radii < BASE.radius_holding(0.8)) == pytest.approx(0.8, abs=0.02)
+
+
+def test_shells_enclose_their_shares(chairs):
+    for share, shell in zip((0.2, 0.9), hyperflow.shells(chairs[0], (0.2, 0.9), faces=500), strict=True):
+        assert np.median(origins(shell.vertices, chairs[0].shape)) == pytest.approx(
+            BASE.radius_holding(share), abs=1e-4
+        )
+
+
+def test_a_morph_moves_steadily_between_its_ends(chairs):
+    morph = hyperflow.morph(chairs, steps=6, faces=2000)
+    for key, chair in zip(morph.keys[[0, -1]], chairs, strict=True):
+        assert np.median(origins(key, chair.shape)) == pytest.approx(0.5, abs=1e-4)
+    moves = np.linalg.norm(np.diff(morph.keys, axis=0), axis=2).mean(axis=1)
+    assert len(moves) == 6 and moves.max() < 1.5 * moves.min()
+
+
+def test_resampled_points_are_even(chairs):
+    points = hyperflow.resample(chairs[0], 3000).points
+    gaps = KDTree(points).query(points, k=2)[0][:, 1]
+    assert len(points) == 3000 and gaps.min() > 0.5 * gaps.mean()
+
+
+@pytest.mark.parametrize("quads", [False, True])
+def test_one_texture_carries_from_shape_to_shape(chairs, quads):
+    painted, other = hyperflow.remesh(chairs[0], 6000, quads), chairs[1]
+    uvs, colours = hyperflow.uv_layout(painted), (127 + 127 * painted.directions).astype(np.uint8)
+    texture = bake(painted.directions[painted.faces], uvs, painted.directions, colours, 256)
+    column, row = (hyperflow.uv_layout(other).mean(axis=1) * 256).astype(int).T
+    assert np.abs(texture[row, column] - (127 + 127 * other.directions[other.faces].mean(axis=1))).mean() < 3
+    sides = np.diff(as_triangles(uvs), axis=1)
+    assert np.mean(np.linalg.det(sides) > 0) > 0.97  # nothing is mirrored

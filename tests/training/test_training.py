@@ -1,0 +1,117 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from clouds import FIXTURES, ROOT, box
+
+import hyperflow
+from hyperflow.checkpoint import load_model
+from hyperflow.model import Architecture, Network
+from hyperflow_training import evaluation_command, loop, training_command
+from hyperflow_training.batches import Batches
+from hyperflow_training.objectives import OBJECTIVES, SurfaceObjective
+from hyperflow_training.optimiser import Optimiser
+from hyperflow_training.state import load_state, save_state
+from hyperflow_training.validation import ERROR, LOG_LIKELIHOOD, validate
+
+SMALL = FIXTURES / "model_1.safetensors"
+BOXES = np.array([box(512, seed) * np.random.default_rng(seed).uniform(0.1, 0.55, 3) for seed in range(12)])
+
+
+@pytest.fixture
+def command(tmp_path):
+    np.savez(tmp_path / "boxes.npz", train=BOXES[:8], test=BOXES[8:])
+    return [
+        str(tmp_path / "boxes.npz"),
+        "-o",
+        str(tmp_path / "mine.safetensors"),
+        "--minutes",
+        "0.02",
+        "--from",
+        str(SMALL),
+        "--batch-size",
+        "2",
+    ]
+
+
+@pytest.mark.parametrize(("objective", "score", "sign"), [("surface", ERROR, 1), ("likelihood", LOG_LIKELIHOOD, -1)])
+def test_each_objective_learns(objective, score, sign):
+    torch.manual_seed(0)
+    network, random = Network(Architecture(8, 32, 16, 32, 8, 6, 8)), np.random.default_rng(0)
+    batches, loss = Batches(BOXES[:8], "upright", random, network.device), OBJECTIVES[objective](network, random, False)
+    optimiser, before = Optimiser(network.named_parameters(), False), validate(network, BOXES[8:], "upright")[score]
+    for step in range(80):
+        loss(batches.varied(4), step / 80).backward()
+        assert optimiser.step(1.5 * (1 - step / 80))
+    assert sign * validate(network, BOXES[8:], "upright")[score] < 0.6 * sign * before
+
+
+def test_a_run_leaves_a_model_with_its_card_and_pictures(command, tmp_path):
+    assert training_command.main([*command, "--commercial-use"]) == 0
+    card = load_model(tmp_path / "mine.safetensors").card
+    assert "boxes.npz -o mine.safetensors" in card.command and str(tmp_path) not in card.command
+    assert not card.commercial_use and "fine-tuned from model_1" in card.terms
+    assert {"curves.png", "samples.png"} < {path.name for path in (tmp_path / "mine.training").iterdir()}
+    assert len(hyperflow.generate(tmp_path / "mine.safetensors", faces=100)[0].faces) == 100
+
+
+def fail_at(monkeypatch, step, failure):
+    forward, calls = SurfaceObjective.forward, iter(range(10**6))
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(loop, "SAVES_PER_PREVIEW", 1)
+    monkeypatch.setattr(
+        SurfaceObjective, "forward", lambda *given: (failure if next(calls) >= step else float)(1) * forward(*given)
+    )
+
+
+def test_an_interrupted_run_is_kept_and_resumed(command, tmp_path, monkeypatch, capsys):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        fail_at(patch, 3, interrupt)
+        assert training_command.main([*command, "--minutes", "5"]) == 130
+    stopped = load_state(tmp_path / "mine.training/state.safetensors")
+    assert stopped.steps == 3 and stopped.optimiser
+    assert training_command.main(command) == 1 and "--resume" in capsys.readouterr().err
+    assert training_command.main([*command, "--resume", "--minutes", str(stopped.seconds / 60 + 0.03)]) == 0
+    finished = load_state(tmp_path / "mine.training/state.safetensors")
+    assert finished.finished and finished.steps > 3 and finished.history[:3] == stopped.history
+
+
+def test_a_diverging_run_spares_the_good_checkpoint(command, tmp_path, monkeypatch, capsys):
+    (tmp_path / "mine.safetensors").write_text("good")
+    fail_at(monkeypatch, 1, lambda _: np.nan)
+    monkeypatch.setattr(loop, "MAX_FAILED_STEPS", 3)
+    assert training_command.main([*command, "--minutes", "5"]) == 1
+    assert "diverged" in capsys.readouterr().err and (tmp_path / "mine.safetensors").read_text() == "good"
+    assert all(
+        each.isfinite().all() for each in load_state(tmp_path / "mine.training/state.safetensors").network.parameters()
+    )
+
+
+def test_a_state_of_the_first_format_resumes(command, tmp_path):
+    assert training_command.main(command) == 0
+    first = load_state(FIXTURES / "state_1.safetensors")
+    save_state(first, tmp_path / "mine.training/state.safetensors")
+    assert training_command.main([*command, "--resume", "--minutes", "0.13"]) == 0
+    assert load_state(tmp_path / "mine.training/state.safetensors").steps > first.steps > 0
+
+
+def test_two_processes_train_one_model(command, tmp_path):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", "--nproc-per-node=2"]
+    arguments = [ROOT / "training/train.py", *command, "--minutes", "0.05", "--device", "cpu"]
+    printed = subprocess.check_output([*launcher, *arguments], env=os.environ | {"OMP_NUM_THREADS": "1"}, text=True)
+    assert printed.count("Wrote") == 1
+    assert load_model(tmp_path / "mine.safetensors").fingerprint != load_model(SMALL).fingerprint
+
+
+def test_the_evaluation_prints_both_tables(command, tmp_path, capsys):
+    options = ["--points", "128", "--emd-points", "32", "--radius", "1", "1.1", "--picture", str(tmp_path / "near.png")]
+    assert evaluation_command.main([str(SMALL), command[0], *options]) == 0
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines() if line.startswith("| ")]
+    assert [row[0][2:] for row in rows[1:]] == ["points", "meshes, R = 1", "meshes, R = 1.1", "training set"]
+    assert {len(row) for row in rows[1:]} == {8} and (tmp_path / "near.png").exists()

@@ -1,0 +1,26 @@
+"""Run all the tests, in an environment that this makes. Other arguments go to pytest."""
+
+import argparse
+import subprocess
+import sys
+
+from environment import ROOT, prepared_python
+
+# Each Blender test checks that its process has no torch, so those get a process of their own.
+SUITES = (["tests/engine", "tests/training"], ["tests/blender"])
+CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--blender", metavar="VERSION", help="4.2 or 4.5 on Python 3.11, 5.2 on Python 3.13")
+    parser.add_argument("--lint", action="store_true", help="also run ruff and mypy")
+    options, others = parser.parse_known_args()
+    python = prepared_python(options.blender)
+    commands = [*(CHECKS if options.lint else ()), *(["pytest", *suite, *others] for suite in SUITES)]
+    statuses = [subprocess.run([python, "-m", *command], cwd=ROOT).returncode for command in commands]
+    return int(any(statuses))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
