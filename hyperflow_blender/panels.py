@@ -115,7 +115,7 @@ class HYPERFLOW_PT_result(SidebarPanel):
         if data.cloud:
             layout.label(text=f"Fit error: {data.fit_error:.3g}")
         if data.is_property_set("stored"):
-            self.properties(data, "faces", "quads")
+            self.properties(data, "faces", *(["quads"] if data.sphere else []))
             layout.operator("hyperflow.remesh")
             if obj.data.color_attributes:
                 self.properties(context.scene.hyperflow.tools, "texture_size")

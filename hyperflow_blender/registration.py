@@ -1,5 +1,6 @@
 """Switching the add-on on and off."""
 
+from collections.abc import Callable
 from typing import Any
 
 import bpy
@@ -37,9 +38,23 @@ def _before_loading(*_: Any) -> None:
     base.end_background_job()
 
 
+def _once_idle(change: Callable[[type], None], cls: type) -> None:
+    """Blender crashes later if an operator's class goes while it runs, so that one waits until it has returned."""
+
+    def attempt() -> float | None:
+        windows = bpy.context.window_manager.windows if bpy.context.window_manager else ()
+        if any(running.bl_idname == cls.__name__ for window in windows for running in window.modal_operators):
+            return 0.0
+        change(cls)
+        return None
+
+    if attempt() is not None:
+        bpy.app.timers.register(attempt, persistent=True)
+
+
 def register() -> None:
     for each in CLASSES:
-        bpy.utils.register_class(each)
+        _once_idle(bpy.utils.register_class, each)
     bpy.types.Scene.hyperflow = PointerProperty(type=settings.SceneSettings, description="HyperFlow's settings")
     bpy.types.Mesh.hyperflow = PointerProperty(type=settings.ResultData, description="What HyperFlow knows of it")
     bpy.types.WindowManager.hyperflow_device = StringProperty(description="What the worker last computed on")
@@ -56,4 +71,4 @@ def unregister() -> None:
     bpy.types.VIEW3D_MT_object.remove(panels.object_menu)
     del bpy.types.Scene.hyperflow, bpy.types.Mesh.hyperflow, bpy.types.WindowManager.hyperflow_device
     for each in reversed(CLASSES):
-        bpy.utils.unregister_class(each)
+        _once_idle(bpy.utils.unregister_class, each)

@@ -44,6 +44,7 @@ def add_object(context: Any, name: str, result: Message, location: Any, beside: 
     if beside is not None and OFFSET_PROPERTY in beside:
         obj[OFFSET_PROPERTY] = list(beside[OFFSET_PROPERTY])
     if "stored" in result.arrays:
+        data.hyperflow.sphere = result.values["sphere"]
         data.hyperflow.stored = base64.b64encode(result.arrays["stored"].data).decode()
     if "colours" in result.arrays and "faces" in result.arrays:
         data.materials.append(colour_material())

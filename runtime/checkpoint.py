@@ -18,7 +18,6 @@ from .errors import HyperFlowError
 from .model import Architecture, Network, VelocityField
 from .shape import Placement, Shape
 
-MAX_WIDTH = 4096
 MAX_STAGES = 128
 
 
@@ -60,13 +59,13 @@ def load_model(path: Path, device: torch.device | str = "cpu") -> Model:
     """The model in `path`, named after the file, with its weights frozen."""
     header = read_header(path)
     sizes = header.architecture
-    if sizes.keys() != asdict(Architecture()).keys() or not _plausible(sizes):
-        raise damaged(path, "it declares impossible sizes")
-    with torch.device("meta"):  # allocate nothing until the tensors bear the sizes out
+    if not _plausible(sizes, path.stat().st_size):
+        raise damaged(path, "it is cut short or declares impossible sizes")
+    with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
         network = Network(Architecture(**sizes))
     try:
         tensors = {name: tensor.float() for name, tensor in safetensors.torch.load_file(path).items()}
-        network.load_state_dict(tensors, assign=True)
+        network.load_state_dict(tensors)
     except (SafetensorError, RuntimeError) as error:
         raise damaged(path, "its weights are cut short or of the wrong size") from error
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
@@ -75,5 +74,11 @@ def load_model(path: Path, device: torch.device | str = "cpu") -> Model:
     return Model(path.stem, network.requires_grad_(False).to(device), header.frame, header.card, source)
 
 
-def _plausible(sizes: dict[str, int]) -> bool:
-    return all(type(size) is int and 0 < size <= MAX_WIDTH for size in sizes.values()) and sizes["stages"] <= MAX_STAGES
+def _plausible(sizes: dict[str, int], file_bytes: int) -> bool:
+    """Whether a file of this length could hold the largest layers, so that building them is safe."""
+    if sizes.keys() != asdict(Architecture()).keys() or not all(
+        type(size) is int and size > 0 for size in sizes.values()
+    ):
+        return False
+    head = sizes["hyper_rank"] * sizes["stages"] * sizes["field_width"] ** 2
+    return max(head, max(sizes.values()) ** 2) <= file_bytes and sizes["stages"] <= MAX_STAGES

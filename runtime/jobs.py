@@ -98,7 +98,7 @@ def _mesh_message(result: Mesh) -> Message:
     if isinstance(result, animation.Animation):
         arrays["keys"] = result.keys.astype(np.float32)
     values = {"model": result.model, "fit_error": result.fit_error} if isinstance(result, FittedMesh) else {}
-    return Message("result", values | {"shared_uvs": result.directions is not None}, arrays)
+    return Message("result", values | {"sphere": result.directions is not None}, arrays)
 
 
 def _cloud_message(scan: Scan, offset: np.ndarray) -> Message:
@@ -113,7 +113,7 @@ def _cloud_message(scan: Scan, offset: np.ndarray) -> Message:
 def _mesh(job: Job) -> Iterable[Message]:
     cloud = job.cloud()
     if job.request.values.get("preview"):
-        quick = mesh(cloud.points, **job.options | {"quality": "preview", "faces": None, "quads": False})
+        quick = mesh(cloud.points, model=job.options["model"], quality="preview", device=job.options["device"])
         arrays = {"vertices": quick.vertices.astype(np.float32), "faces": quick.faces.astype(np.int32)}
         job.reply(Message("preview", arrays=arrays))
     result = mesh(cloud.points, normals=cloud.normals, colours=cloud.colours, progress=job.progress, **job.options)
@@ -163,9 +163,8 @@ def _read(job: Job) -> Iterable[Message]:
         raise HyperFlowError(f"{job.options['path']} holds no finite points.")
     if not finite.all():
         job.reply(Message("notice", {"text": f"{np.sum(~finite):,} points were not finite and were dropped."}))
-        scan = Scan(
-            *(None if values is None else values[finite] for values in (scan.points, scan.normals, scan.colours))
-        )
+        extras = (None if values is None else values[finite] for values in (scan.normals, scan.colours))
+        scan = Scan(scan.points[finite], *extras)
     yield _cloud_message(scan, far_offset(scan.points))
 
 

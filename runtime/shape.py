@@ -21,10 +21,10 @@ class Placement:
         return cls(np.eye(3), 1.0, np.zeros(3))
 
     def apply(self, points: np.ndarray) -> np.ndarray:
-        return np.asarray(self.scale * points @ self.rotation.T + self.offset)
+        return self.scale * points @ self.rotation.T + self.offset
 
     def undo(self, points: np.ndarray) -> np.ndarray:
-        return np.asarray((points - self.offset) @ self.rotation / self.scale)
+        return (points - self.offset) @ self.rotation / self.scale
 
     def after(self, inner: "Placement") -> "Placement":
         return Placement(self.rotation @ inner.rotation, self.scale * inner.scale, self.apply(inner.offset))

@@ -90,8 +90,8 @@ class FlowedSurface:
         """(batch, count, 3) points, drawn by area."""
         return self._points(*self._draw(count))
 
-    def irregularity(self) -> Tensor:
-        return 0.25 * self._stretching() + 0.01 * self._bending() + 0.01 * self._thinning()
+    def irregularity(self, smoothness: float = 1.0) -> Tensor:
+        return smoothness * (0.25 * self._stretching() + 0.01 * self._bending()) + 0.01 * self._thinning()
 
     def _stretching(self) -> Tensor:
         """Mean squared edge length, which keeps the triangles even."""

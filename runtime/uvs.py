@@ -55,7 +55,7 @@ def _island_layout(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     np.minimum.at(low, patch, flat.min(axis=1))
     np.maximum.at(high, patch, flat.max(axis=1))
     placed = flat + (_on_shelves(high - low) - low)[patch, None]
-    return np.asarray(placed / placed.max())
+    return placed / placed.max()
 
 
 def _on_shelves(sizes: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ def build(folder: Path) -> Path:
     version = tomllib.loads((ROOT / "blender_manifest.toml").read_text(encoding="utf-8"))["version"]
     archive = folder / f"hyperflow-{version}.zip"
     folder.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, builder, "build", "--source-dir", ROOT, "--output-filepath", archive]
+    command: list[str | Path] = [sys.executable, builder, "build", "--source-dir", ROOT, "--output-filepath", archive]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return archive
 

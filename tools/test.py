@@ -8,7 +8,7 @@ from environment import ROOT, prepared_python
 
 # Each Blender test checks that its process has no torch, so those get a process of their own.
 SUITES = (["tests/engine", "tests/training"], ["tests/blender"])
-CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"])
+CHECKS = (["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["tools/typecheck.py"])
 
 
 def main() -> int:
@@ -17,8 +17,8 @@ def main() -> int:
     parser.add_argument("--lint", action="store_true", help="also run ruff and mypy")
     options, others = parser.parse_known_args()
     python = prepared_python(options.blender)
-    commands = [*(CHECKS if options.lint else ()), *(["pytest", *suite, *others] for suite in SUITES)]
-    statuses = [subprocess.run([python, "-m", *command], cwd=ROOT).returncode for command in commands]
+    commands = [*(CHECKS if options.lint else ()), *(["-m", "pytest", *suite, *others] for suite in SUITES)]
+    statuses = [subprocess.run([python, *command], cwd=ROOT).returncode for command in commands]
     return int(any(statuses))
 
 

@@ -26,10 +26,24 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         python, archive = options.python or str(prepared_python()), Path(scratch, "hyperflow.zip")
         variables = os.environ | {"BLENDER_USER_RESOURCES": scratch, "HYPERFLOW_PYTHON": python}
-        build = ["--command", "extension", "build", "--source-dir", ROOT, "--output-filepath", archive]
+        build: list[str | Path] = [
+            "--command",
+            "extension",
+            "build",
+            "--source-dir",
+            ROOT,
+            "--output-filepath",
+            archive,
+        ]
         subprocess.run([options.blender, *build], env=variables, check=True)
         screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1200x860x24"]
-        steps = ["--enable-event-simulate", "--python", ROOT / "tests/blender/window_steps.py", "--", archive]
+        steps: list[str | Path] = [
+            "--enable-event-simulate",
+            "--python",
+            ROOT / "tests/blender/window_steps.py",
+            "--",
+            archive,
+        ]
         command = [*screen, options.blender, *steps, options.output.absolute()]
         run = subprocess.run(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     print(run.stdout)

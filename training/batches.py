@@ -59,11 +59,11 @@ class Batches:
         random = self._random
         if random.random() < 0.35:
             cameras = random.normal([0, 0, 0.5], 1, (random.integers(1, 4), 3))
-            target = target[np.any([seen_from(target, camera, cell=0.07) for camera in cameras], axis=0)]
+            target = target[np.any([seen_from(target, camera, cell=0.07, depth=0.07) for camera in cameras], axis=0)]
         scan = np.resize(target, (count, 3)) + random.normal(0, random.uniform(0, MAX_NOISE), (count, 3))
         if random.random() < 0.2:  # meshing drops far strays, so only near ones reach the encoder
             scan[: count // 40] += random.normal(0, 0.06, (count // 40, 3))
-        return np.asarray(scan)
+        return scan
 
     def _stack(self, examples: list[tuple[np.ndarray, np.ndarray]]) -> Batch:
         scans, targets = (np.array(side, dtype=np.float32) for side in zip(*examples, strict=True))

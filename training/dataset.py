@@ -97,5 +97,5 @@ def _with_mirror_image(points: np.ndarray) -> np.ndarray:
 
 def _outer_points(points: np.ndarray) -> np.ndarray:
     # A sparse cloud leaks: an inner point may show through a gap or two, but not to many cameras.
-    outer = views_seeing(points, cell=3.2 * _spacing(points), views=64) > 0.12
+    outer = views_seeing(points, cell=4.5 * _spacing(points), depth=0.5 * _spacing(points), views=96) > 0.055
     return points[outer] if outer.any() else points

@@ -89,7 +89,7 @@ def _print_table(sets: dict[str, np.ndarray], test: np.ndarray, emd_points: int)
 def _print_novelty(
     meshes: list[Mesh], samples: np.ndarray, train: np.ndarray, test: np.ndarray, picture: Path | None
 ) -> None:
-    both_ways = np.concatenate([train, train * np.float32([-1, 1, 1])])  # training mirrors its shapes
+    both_ways = np.concatenate([train, train * np.array([-1, 1, 1], np.float32)])  # training mirrors its shapes
     (nearest, generated), (_, unseen) = (_nearest(clouds, both_ways) for clouds in (samples, test))
     print(f"\nMedian CD x 1000 to the nearest training shape: generated {generated:.2f}, test {unseen:.2f}")
     if picture:

@@ -12,7 +12,7 @@ TIE = 0.004  # in likeness, which is a cosine
 
 
 def turned(points: np.ndarray, angle: float) -> np.ndarray:
-    return np.asarray(points @ Rotation.from_rotvec([0, 0, angle]).as_matrix().T)
+    return points @ Rotation.from_rotvec([0, 0, angle]).as_matrix().T
 
 
 def aligning_angles(shapes: np.ndarray) -> np.ndarray:

@@ -22,8 +22,8 @@ def chamfer_distances(clouds: np.ndarray, others: np.ndarray | None = None) -> n
 
     if others is None:
         within = one_way(clouds, clouds)
-        return np.asarray(within + within.T)
-    return np.asarray(one_way(clouds, others) + one_way(others, clouds).T)
+        return within + within.T
+    return one_way(clouds, others) + one_way(others, clouds).T
 
 
 def earth_movers_distance(first: np.ndarray, second: np.ndarray) -> float:

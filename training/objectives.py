@@ -13,6 +13,9 @@ from hyperflow.surface import FlowedSurface
 from .batches import Batch
 
 WEB_DISTANCE = 0.02  # nearer triangles are not shrunk, or thin parts would waste away
+# Small parts, such as wheels and engines, hold few points. Squaring their distance makes them count.
+SMALL_PART, MISSING_WEIGHT = 0.15, 25.0
+FINAL_SMOOTHNESS = 0.4
 DIVERGENCE_WEIGHT = 1e-3
 
 GAUSSIAN_SHARE = 0.2  # of the likelihood objective's time
@@ -41,7 +44,7 @@ class SurfaceObjective(Objective):
     def forward(self, batch: Batch, progress: float) -> Tensor:
         latents, mean, log_deviation = self.posterior(batch.scans)
         field = self.network.hypernetwork(latents, self.mixed_precision)
-        vertices = 100 * round(np.interp(progress, [0.3, 0.8, 1.0], [5, 9, 14]))
+        vertices = 100 * round(float(np.interp(progress, [0.3, 0.8, 1.0], [5, 10, 14])))
         surface = FlowedSurface(field, vertices, self.random)
         samples = 256 + vertices // 2
         gaps = surface.gaps(batch.targets, batch.targets[:, -samples * 2 // 3 :], samples)
@@ -49,8 +52,8 @@ class SurfaceObjective(Objective):
         from_gaussian = 0.5 * (mean.square() + (2 * log_deviation).exp() - 1) - log_deviation
         loss: Tensor = (
             (gaps.to_cloud + webs).mean()
-            + gaps.to_surface.mean()
-            + surface.irregularity().mean()
+            + (gaps.to_surface + gaps.to_surface.clamp(max=SMALL_PART).square() * MISSING_WEIGHT).mean()
+            + surface.irregularity(float(np.interp(progress, [0.3, 0.6], [1, FINAL_SMOOTHNESS]))).mean()
             + DIVERGENCE_WEIGHT * from_gaussian.mean()
         )
         return loss

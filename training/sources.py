@@ -87,7 +87,8 @@ def _read_shape(path: Path, up: str | None) -> np.ndarray:
         mesh = trimesh.Trimesh(scan.points, scan.faces, process=False)
         points = trimesh.sample.sample_surface(mesh, MESH_SAMPLES, seed=0)[0]
         if mesh.area > 0:
-            points = points[views_seeing(points, CELL_SPACINGS * np.sqrt(mesh.area / MESH_SAMPLES)) > 0]
+            cell = CELL_SPACINGS * np.sqrt(mesh.area / MESH_SAMPLES)
+            points = points[views_seeing(points, cell, depth=cell) > 0]
         else:
             points = scan.points
     if up is None and _is_shapenet(path):  # Y up, facing -Z

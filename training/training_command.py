@@ -89,7 +89,9 @@ def resumed_state(options: argparse.Namespace, folder: Path) -> State:
     if not (folder / STATE_FILE).exists():
         raise HyperFlowError(f"There is no run to resume in {folder}: leave out --resume to start one.")
     state = load_state(folder / STATE_FILE)
-    state.settings = replace(state.settings, minutes=options.minutes or state.settings.minutes)
+    if options.minutes not in (None, state.settings.minutes):
+        command = f"{state.settings.command}, then --resume --minutes {options.minutes:g}"
+        state.settings = replace(state.settings, minutes=options.minutes, command=command)
     state.finished = False
     return state
 

@@ -19,7 +19,6 @@ POLL_SECONDS = 0.05
 @dataclass
 class _Background:
     job: Job
-    timer: Any
     release: Callable[[bool], None]
 
 
@@ -38,7 +37,6 @@ def end_background_job() -> None:
     ended, _background = _background, None
     ended.job.cancelled = True
     ended.release(ended.job.finished)
-    bpy.context.window_manager.event_timer_remove(ended.timer)
     preview.clear()
     _show_status(None)
 
@@ -113,8 +111,8 @@ class JobOperator(bpy.types.Operator):
         if not (job := self._start(context, interactive=True)):
             return {"CANCELLED"}
         self._job = job
-        timer = context.window_manager.event_timer_add(POLL_SECONDS, window=context.window)
-        _background = _Background(job, timer, self.release)
+        self._timer = context.window_manager.event_timer_add(POLL_SECONDS, window=context.window)
+        _background = _Background(job, self.release)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
@@ -136,12 +134,15 @@ class JobOperator(bpy.types.Operator):
         elif self.changes_scene and (context.mode != "OBJECT" or _user_is_dragging(context)):
             _show_status(f"{job.label} is ready, and will appear in Object Mode.")
         else:
-            end_background_job()
+            self.cancel(context)
             return self._deliver(context, job)
         return {"PASS_THROUGH"}
 
     def cancel(self, context: Any) -> None:
-        if current_job() is getattr(self, "_job", None):
+        if not hasattr(self, "_job"):  # a file browser was closed
+            return
+        context.window_manager.event_timer_remove(self._timer)
+        if current_job() is self._job:
             end_background_job()
 
     def _start(self, context: Any, interactive: bool) -> Job | None:

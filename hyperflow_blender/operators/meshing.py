@@ -88,7 +88,7 @@ class HYPERFLOW_OT_remesh(JobOperator):
         obj.data.clear_geometry()
         fill_mesh(obj.data, result.arrays)
         for slot in obj.material_slots:
-            if slot.material and BAKED_PROPERTY in slot.material and not result.values["shared_uvs"]:
+            if slot.material and BAKED_PROPERTY in slot.material and not result.values["sphere"]:
                 slot.material = colour_material()
                 self.report({"WARNING"}, f"{obj.name} has new UVs, so bake its texture again.")
         return [obj]

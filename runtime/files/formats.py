@@ -1,8 +1,10 @@
 """One reader for each format, each through the format's own library. They are imported only when needed."""
 
+import io
 import re
 import warnings
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import trimesh
@@ -21,8 +23,8 @@ def read_ply(path: Path) -> Scan:
     header = _header(path, b"end_header")
     for count in re.findall(rb"element\s+vertex\s+(\d+)", header):
         check_count(int(count))
-    # ASCII bodies go in as text, so that what follows the last element can be seen.
-    with path.open(encoding="utf-8-sig", errors="replace") if b"format ascii" in header else path.open("rb") as file:
+    # ASCII goes in as text, so that what follows the last element can be seen.
+    with io.StringIO(_tidy_text(path)) if b"format ascii" in header else path.open("rb") as file:
         try:
             with warnings.catch_warnings(action="ignore"):  # numpy warns of every empty list
                 ply = plyfile.PlyData.read(file)
@@ -40,15 +42,19 @@ def read_ply(path: Path) -> Scan:
 
 
 def read_pcd(path: Path) -> Scan:
-    from pypcd4 import PointCloud
+    from pypcd4.pypcd4 import PointCloud
 
-    declared = re.search(rb"POINTS\s+(\d+)", _header(path, b"\nDATA"))
+    header = _header(path, rb"DATA +\w+\s")
+    declared = re.search(rb"POINTS\s+(\d+)", header)
     if declared is None:
         raise BadFile("it has no PCD header")
     check_count(int(declared[1]))
-    with path.open("rb") as file:
-        cloud = PointCloud.from_fileobj(file)
-    rows = np.atleast_1d(cloud.pc_data)
+    with io.BytesIO(_tidy_text(path).encode()) if b"DATA ascii" in header else path.open("rb") as file:
+        cloud = PointCloud.from_fileobj(cast(Any, file))
+        rows = np.atleast_1d(cloud.pc_data)
+        file.seek(len(header) + rows.nbytes)
+        if header.endswith(b"binary\n") and file.read(HEADER_BYTES).strip(b"\0\n"):  # PCL pads with zeros
+            raise BadFile(COUNT_DISAGREES)
     if len(rows) != int(declared[1]) or len(rows) != cloud.metadata.width * cloud.metadata.height:
         raise BadFile(COUNT_DISAGREES)
     columns = {name: rows[name] for name in rows.dtype.names or ()}
@@ -102,7 +108,7 @@ def read_npy(path: Path) -> Scan:
 def read_model(path: Path) -> Scan:
     """OBJ, STL, OFF and glTF: every part, in its place."""
     scene = trimesh.load_scene(path, process=False, skip_materials=True)
-    parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh | trimesh.PointCloud)]
+    parts: list[Any] = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh | trimesh.PointCloud)]
     parts = [part for part in parts if len(part.vertices)]
     if not parts:
         raise BadFile("it holds no points, or is cut short")
@@ -120,7 +126,15 @@ def read_model(path: Path) -> Scan:
 
 def _header(path: Path, end: bytes) -> bytes:
     with path.open("rb") as file:
-        return file.read(HEADER_BYTES).partition(end)[0]
+        start = file.read(HEADER_BYTES)
+    found = re.search(end, start)
+    return start[: found.end()] if found else start
+
+
+def _tidy_text(path: Path) -> str:
+    """Single spaces and no blank lines, which is all that the PLY and PCD libraries accept."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return "".join(" ".join(words) + "\n" for line in file if (words := line.split()))
 
 
 def _fans(rows: np.ndarray | None) -> np.ndarray | None:

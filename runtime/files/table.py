@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -44,11 +45,13 @@ def read_table(path: Path) -> Scan:
             raise BadFile("it is not UTF-8 text, so save it again as that")
         separator = max(SEPARATORS, key=lambda tried: sum(len(_numeric(line, tried)) >= 3 for line in sample))
         first, columns, names = _layout(sample, separator)
-        decimal_commas = any("," in cell for line in sample[first:] for cell in _cells(line, separator))
+        # Beside decimal points, a comma would be a thousands separator, and is refused.
+        numbers = "".join(_cells(line, separator)[at] for line in sample[first:] for at in _numeric(line, separator))
+        decimal_commas = "," in numbers and "." not in numbers
         file.seek(0)
         body = _Body(file, first + 1)
         try:
-            convert = _decimal_comma if decimal_commas else None
+            convert: Any = _decimal_comma if decimal_commas else None
             table = np.loadtxt(
                 body,
                 delimiter=separator,
@@ -94,6 +97,9 @@ def _layout(sample: list[str], separator: str | None) -> tuple[int, list[int], l
         raise BadFile("it has no rows with three numbers")
     usual = max(set(rows), key=rows.count)
     first = next(index for index, columns in enumerate(numeric) if set(usual[:3]) <= set(columns))
+    width = len(_cells(sample[first], separator))
+    while first and len(numeric[first - 1]) > 1 and len(_cells(sample[first - 1], separator)) == width:
+        first -= 1  # a damaged row is no title
     for line in reversed(sample[:first]):
         without_units = re.sub(r"\(.*?\)|\[.*?\]", "", line.lower()).lstrip("#/")
         names = [re.sub(r"[\s.:-]+", "_", cell.strip()) for cell in _cells(without_units, separator)]

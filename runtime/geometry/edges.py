@@ -7,7 +7,7 @@ from scipy import sparse
 
 
 def dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return np.asarray(np.einsum("...j,...j->...", left, right))
+    return np.einsum("...j,...j->...", left, right)
 
 
 def length(vectors: np.ndarray) -> np.ndarray:
@@ -15,7 +15,7 @@ def length(vectors: np.ndarray) -> np.ndarray:
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(vectors / (length(vectors)[..., None] + 1e-30))
+    return vectors / (length(vectors)[..., None] + 1e-30)
 
 
 class Edges:
@@ -48,7 +48,7 @@ class Edges:
         along, left, right = unit(end - start), left - start, right - start
         left_along, right_along = dot(left, along), dot(right, along)
         heights = (dot(left, left) - left_along**2) * (dot(right, right) - right_along**2)
-        return np.asarray((left_along * right_along - dot(left, right)) / np.sqrt(heights.clip(1e-60)))
+        return (left_along * right_along - dot(left, right)) / np.sqrt(heights.clip(1e-60))
 
     def split(self, chosen: np.ndarray, first_new_vertex: int) -> np.ndarray:
         """Faces with a new vertex on each chosen edge. Where they share a face, earlier ones are cut first."""
@@ -80,8 +80,8 @@ def first_claims(claims: np.ndarray, count: int) -> np.ndarray:
     """A mask of the columns of `claims` that come first for every one of the `count` things that they name."""
     rank, first = np.arange(claims.shape[1]), np.full(count, claims.shape[1])
     np.minimum.at(first, claims.ravel(), np.tile(rank, len(claims)))
-    return np.asarray((first[claims] == rank).all(axis=0))
+    return (first[claims] == rank).all(axis=0)
 
 
 def _key(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.asarray(np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b))
+    return np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b)

@@ -16,15 +16,15 @@ def far_offset(points: np.ndarray) -> np.ndarray:
     """The points' centre if they are so far from the origin that float32 would blur them, else zero."""
     low, high = points.min(axis=0).astype(float), points.max(axis=0).astype(float)
     centre = (low + high) / 2
-    return np.asarray(centre if np.abs(centre).max() > FAR_SIZES * (high - low).max() else np.zeros(3))
+    return centre if np.abs(centre).max() > FAR_SIZES * (high - low).max() else np.zeros(3)
 
 
 def in_unit_ball(points: np.ndarray) -> np.ndarray:
     centre, radius = bounding_ball(points)
-    return np.asarray((points - centre) / radius)
+    return (points - centre) / radius
 
 
 def principal_axes(points: np.ndarray) -> np.ndarray:
     """A rotation whose rows are the directions of least, middle and greatest spread."""
     axes = np.linalg.eigh(np.cov(points.T))[1].T
-    return np.asarray(axes * np.linalg.det(axes))
+    return axes * np.linalg.det(axes)

@@ -42,7 +42,7 @@ class Grid:
             return cells
         coarse = ndimage.maximum_filter(cells, 2, origin=-1)[::2, ::2, ::2]
         within = ndimage.distance_transform_edt(~coarse) * 2 * self.cell < distance
-        return np.asarray(within[np.ix_(*(np.arange(size) // 2 for size in self.shape))])
+        return within[np.ix_(*(np.arange(size) // 2 for size in self.shape))]
 
     def inside(self, vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
         """The cells within a closed mesh, by counting its crossings up each column."""
@@ -60,7 +60,7 @@ class Grid:
         heights = np.ceil((weights[hit] * corners[face[hit], :, 2]).sum(axis=1) / facing).astype(int)
         entering = np.zeros((*self.shape[:2], self.shape[2] + 1), np.int8)
         np.add.at(entering, (*columns[hit].T, heights.clip(0, self.shape[2])), -np.sign(facing).astype(np.int8))
-        return np.asarray(entering.cumsum(axis=2, dtype=np.int8)[..., :-1] > 0)
+        return entering.cumsum(axis=2, dtype=np.int8)[..., :-1] > 0
 
     def surface_of(self, solid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outer wall of the solid cells, closed and manifold, without pinholes. A line of cells survives."""
@@ -79,7 +79,7 @@ class Grid:
 def outer_part(cells: np.ndarray) -> np.ndarray:
     """Those of `cells` that are joined to the grid's first corner."""
     labels = ndimage.label(cells)[0]
-    return np.asarray((labels == labels[0, 0, 0]) & cells)
+    return (labels == labels[0, 0, 0]) & cells
 
 
 def _tunnel_plugs(solid: np.ndarray) -> np.ndarray:
@@ -96,7 +96,7 @@ def _tunnel_plugs(solid: np.ndarray) -> np.ndarray:
         low, high = _halves(axis)
         blocks += [(-sign, full[low] & full[high], np.maximum(owner[low], owner[high])) for sign, full, owner in blocks]
     gain = sum(sign * np.bincount(owner[full], minlength=count + 1) for sign, full, owner in blocks)
-    return np.asarray(np.r_[False, np.asarray(gain)[1:] > 0][labels])
+    return np.r_[False, np.asarray(gain)[1:] > 0][labels]
 
 
 def _halves(axis: int) -> tuple[tuple[slice, ...], tuple[slice, ...]]:

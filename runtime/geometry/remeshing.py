@@ -55,7 +55,7 @@ def _middles(vertices: np.ndarray, normals: np.ndarray, a: np.ndarray, b: np.nda
     """The middle of the cubic from a to b that meets both normals, so that curved parts keep their volume."""
     chord = vertices[b] - vertices[a]
     bulge = dot(chord, normals[b])[:, None] * normals[b] - dot(chord, normals[a])[:, None] * normals[a]
-    return np.asarray(vertices[a] + chord / 2 + bulge / 8)
+    return vertices[a] + chord / 2 + bulge / 8
 
 
 def _split(vertices: np.ndarray, edges: Edges, chosen: np.ndarray) -> Surface:
@@ -67,7 +67,7 @@ def _collapse_costs(vertices: np.ndarray, edges: Edges) -> np.ndarray:
     """Lengths, made longer where the normal turns, so that rims and thin legs keep more vertices."""
     normals = vertex_normals(vertices, edges.faces)
     turn = 1 - dot(normals.take(edges.a, axis=0), normals.take(edges.b, axis=0))
-    return np.asarray(length(vertices.take(edges.a, axis=0) - vertices.take(edges.b, axis=0)) * (1 + turn))
+    return length(vertices.take(edges.a, axis=0) - vertices.take(edges.b, axis=0)) * (1 + turn)
 
 
 def _collapse(
@@ -107,7 +107,7 @@ def _apart(edges: Edges, ranked: np.ndarray) -> np.ndarray:
         chosen[won] = True
         blocked = adjacency @ np.bincount(np.concatenate([a[won], b[won]]), minlength=len(first)) > 0
         rank = rank[~blocked[a[rank]] & ~blocked[b[rank]]]
-    return np.asarray(ranked[chosen])
+    return ranked[chosen]
 
 
 def _flip(vertices: np.ndarray, edges: Edges) -> np.ndarray:

@@ -5,10 +5,11 @@ import numpy as np
 from .sphere import unit_sphere
 
 
-def seen_from(points: np.ndarray, direction: np.ndarray, cell: float) -> np.ndarray:
+def seen_from(points: np.ndarray, direction: np.ndarray, cell: float, depth: float) -> np.ndarray:
     """A mask of the points that nothing hides from a far camera in `direction`.
 
     `cell` is the buffer's pixel size. It must exceed the points' spacing, or the surface has gaps.
+    A point counts as seen if it is within `depth` of its pixel's nearest.
     """
     basis = np.linalg.svd(direction[None])[2]
     pixels = np.floor(basis[1:] @ points.T / cell).astype(np.int64)
@@ -17,9 +18,9 @@ def seen_from(points: np.ndarray, direction: np.ndarray, cell: float) -> np.ndar
     height = points @ (direction / np.linalg.norm(direction))
     front = np.full(index.max() + 1, -np.inf)
     np.maximum.at(front, index, height)
-    return np.asarray(height > front[index] - cell)
+    return height > front[index] - depth
 
 
-def views_seeing(points: np.ndarray, cell: float, views: int = 32) -> np.ndarray:
+def views_seeing(points: np.ndarray, cell: float, depth: float, views: int = 32) -> np.ndarray:
     """For each point, the share of evenly spread cameras that see it."""
-    return np.asarray(np.mean([seen_from(points, direction, cell) for direction in unit_sphere(views)[0]], axis=0))
+    return np.mean([seen_from(points, direction, cell, depth) for direction in unit_sphere(views)[0]], axis=0)

@@ -25,6 +25,7 @@ class Cloud:
     colours: np.ndarray | None
     placement: Placement
     dropped: int
+    stray_share: float
     spacing: float
     """The side of the square of surface that each point stands for."""
     noise: float
@@ -50,7 +51,7 @@ def prepare(
     _check_not_a_line(chosen)
     scaled, placement = _in_unit_ball(chosen)
     normals, colours = (None if extra is None else extra[rows] for extra in (normals, colours))
-    return Cloud(scaled, normals, colours, placement, dropped, *spacing_and_noise(scaled))
+    return Cloud(scaled, normals, colours, placement, dropped, float(1 - kept.mean()), *spacing_and_noise(scaled))
 
 
 def with_tangent_points(cloud: Cloud) -> Cloud:

@@ -78,7 +78,7 @@ def _moved(
     bend = dot(towards_middle, now.normals)
     steps = _steps(now, bend, prior, cloud, reach).clip(-MAX_STEP * edge_length, MAX_STEP * edge_length)
     sideways = towards_middle - now.normals * bend[:, None]
-    return np.asarray(vertices + now.normals * _kept_apart(now, steps)[:, None] + 0.6 * sideways)
+    return vertices + now.normals * _kept_apart(now, steps)[:, None] + 0.6 * sideways
 
 
 def _pull_of_points(now: _Round, cloud: Cloud, reach: float) -> tuple[np.ndarray, np.ndarray]:
@@ -105,7 +105,7 @@ def _steps(now: _Round, bend: np.ndarray, prior: Prior, cloud: Cloud, reach: flo
 
     def bending_force(bends: np.ndarray) -> np.ndarray:
         moments = stiffness * bends
-        return np.asarray(transposed @ moments - moments)
+        return transposed @ moments - moments
 
     diagonal = weight + DAMPING * min(len(cloud.points) / count, 1) + SPRING * faith
     excess = (1 - faith) * bend + faith * (mean @ rise - rise)
@@ -113,7 +113,7 @@ def _steps(now: _Round, bend: np.ndarray, prior: Prior, cloud: Cloud, reach: flo
     system = LinearOperator((count, count), lambda d: diagonal * d + bending_force(mean @ d - d), dtype=float)
     scaling = 1 / (diagonal + 1.2 * stiffness)
     jacobi = LinearOperator((count, count), lambda residual: scaling * residual, dtype=float)
-    return np.asarray(cg(system, forces, maxiter=CG_STEPS, M=jacobi)[0])
+    return cg(system, forces, maxiter=CG_STEPS, M=jacobi)[0]
 
 
 def _kept_apart(now: _Round, steps: np.ndarray) -> np.ndarray:
@@ -128,7 +128,7 @@ def _kept_apart(now: _Round, steps: np.ndarray) -> np.ndarray:
     shortfall = (THICKNESS * edge_length - side * (depth + steps[facing] + steps[other])).clip(0)
     ends = np.concatenate([facing, other])
     push, votes = (np.bincount(ends, np.tile(each, 2), len(steps)) for each in (side * shortfall / 2, shortfall > 0))
-    return np.asarray(steps + push / votes.clip(1))
+    return steps + push / votes.clip(1)
 
 
 def _unfolded(vertices: np.ndarray, edges: Edges) -> np.ndarray:

@@ -11,6 +11,7 @@ STRAY_NEIGHBOURS = 4
 LONELY_RATIO = 4.5
 STRAY_CHANCE = 0.06
 TIGHTEST_RATIO = 1.75
+WALL_FLATNESS = 0.06
 
 
 def not_strays(points: np.ndarray) -> np.ndarray:
@@ -20,12 +21,20 @@ def not_strays(points: np.ndarray) -> np.ndarray:
     """
     reach = KDTree(points).query(points, k=STRAY_NEIGHBOURS + 1)[0][:, -1]
     usual = np.median(reach)
+    doubtful = np.flatnonzero(reach > TIGHTEST_RATIO * usual)
+    if len(doubtful):  # a thinly scanned wall is flat, and its points are all as lonely as each other
+        _, spreads, _, near = _patches(points, points[doubtful])
+        flat = spreads[:, 0] < WALL_FLATNESS * spreads[:, 1]
+        wall = np.zeros(len(points), dtype=bool)
+        wall[doubtful] = flat & (np.median(reach[near], axis=1) > reach[doubtful] / 2)
+        wall[doubtful] |= wall[near].mean(axis=1) > 0.3
+        reach[wall] = usual
     lonely = reach > LONELY_RATIO * usual
     if not lonely.any():
         return ~lonely
     # Within this radius, a point expects `STRAY_CHANCE` strays if they are spread over the cloud's ball.
     radius = np.ptp(points, axis=0).mean() * np.cbrt(STRAY_CHANCE / (4.2 * lonely.sum()))
-    return np.asarray(reach <= np.clip(radius, TIGHTEST_RATIO * usual, LONELY_RATIO * usual))
+    return reach <= np.clip(radius, TIGHTEST_RATIO * usual, LONELY_RATIO * usual)
 
 
 def spacing_and_noise(points: np.ndarray) -> tuple[float, float]:
@@ -33,9 +42,11 @@ def spacing_and_noise(points: np.ndarray) -> tuple[float, float]:
 
     Close up, scan lines and contour rings look like curves, and a dense noisy wall looks like a fog.
     """
-    spacings, noises, count = [], [], len(points)
+    spacings: list[tuple[float, bool]] = []
+    noises: list[tuple[float, bool]] = []
+    count = len(points)
     while not spacings or count >= 150:
-        reach, spreads, _ = _patches(points[:count])
+        reach, spreads, _, _ = _patches(points[:count], points[: min(count, PROBES)])
         across, narrow, wide = spreads.T
         spacings.append((np.quantile(reach, 0.6) * np.sqrt(np.pi / NEIGHBOURS), np.median(narrow / wide) > 0.25))
         noises.append((np.sqrt(np.quantile(across, 0.15) / 7), np.quantile(across / (narrow + 1e-30), 0.25) < 0.3))
@@ -51,7 +62,7 @@ def trusted_normals(points: np.ndarray, normals: np.ndarray | None) -> np.ndarra
     if normals is None:
         return None
     normals = np.where(np.isfinite(normals).all(axis=1, keepdims=True), normals, 0).astype(float)
-    _, spreads, estimated = _patches(points)
+    _, spreads, estimated, _ = _patches(points, points[:PROBES])
     given = unit(normals[: len(estimated)])
     flatness = spreads[:, 0] / (spreads[:, 1] + 1e-30)
     compared = (flatness <= np.median(flatness)) & (length(given) > 0.5)
@@ -59,9 +70,9 @@ def trusted_normals(points: np.ndarray, normals: np.ndarray | None) -> np.ndarra
     return unit(normals) if good else None
 
 
-def _patches(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For the first points' neighbourhoods: the radius, the three principal spreads, and the normal."""
-    distances, near = KDTree(points).query(points[:PROBES], k=NEIGHBOURS + 1)
+def _patches(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """For each centre's neighbourhood: its radius, three principal spreads, normal and points."""
+    distances, near = KDTree(points).query(centres, k=NEIGHBOURS + 1)
     patches = points[near] - points[near].mean(axis=1, keepdims=True)
     spreads, axes = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)
-    return distances[:, -1], spreads.clip(0), axes[:, :, 0]
+    return distances[:, -1], spreads.clip(0), axes[:, :, 0], near

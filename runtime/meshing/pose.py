@@ -19,6 +19,7 @@ HEADINGS = 12
 SEARCH_POINTS, SEARCH_VERTICES = 160, 150
 REFINE_POINTS, REFINE_VERTICES = 512, 400
 CATEGORY_FACTOR = ((0.07, 0.1), (0.88, 1.15))  # errors, and what they are multiplied by
+CONTENDER = 1.1
 SQUARE_TURNS = Rotation.create_group("O").as_matrix()
 HALF_TURNS = Rotation.create_group("D2").as_matrix()
 
@@ -38,28 +39,41 @@ class Guess:
         return self.error * (1.0 if self.model.frame == PRINCIPAL else float(np.interp(self.error, *CATEGORY_FACTOR)))
 
 
-def best_guess(models: list[Model], points: np.ndarray, thorough: bool, random: np.random.Generator) -> Guess:
-    return min((guess(model, points, thorough, random) for model in models), key=lambda found: found.cost)
-
-
 @torch.no_grad()
-def guess(model: Model, points: np.ndarray, thorough: bool, random: np.random.Generator) -> Guess:
-    """The model's best guess at `points`, which are in the unit ball and in random order."""
-    network = model.network
-    cloud = torch.tensor(points[:REFINE_POINTS], dtype=torch.float32, device=network.device)
-    turns = cloud.new_tensor(_candidate_turns(points[:4000], model.frame, thorough))
-    kept, rounds = (6, 4) if thorough else (2, 2)
-    if len(turns) > kept:
-        few = _centred(cloud[:SEARCH_POINTS] @ turns)
-        field = network.decode(network.encode(few))
-        errors = _match(few, FlowedSurface(field, SEARCH_VERTICES, random).samples(SEARCH_POINTS * 2))[0]
-        turns = turns[errors.argsort()[:kept]]
+def best_guess(models: list[Model], points: np.ndarray, thorough: bool, random: np.random.Generator) -> Guess:
+    """The best that any of `models` makes of `points`, which are in the unit ball and in random order."""
+    turns = {frame: _candidate_turns(points[:4000], frame, thorough) for frame in {model.frame for model in models}}
+    shortlists = [_shortlist(model, points, turns[model.frame], 5 if thorough else 2, random) for model in models]
+    # Unrefined poses are some degrees out, so only models of one frame can be compared yet.
+    least = {frame: min(e for m, (_, e) in zip(models, shortlists, strict=True) if m.frame == frame) for frame in turns}
+    guesses = [
+        _refined(model, points, shortlist, 3 if thorough else 1, random)
+        for model, (shortlist, error) in zip(models, shortlists, strict=True)
+        if error <= least[model.frame] * (CONTENDER if thorough else 1)
+    ]
+    return min(guesses, key=lambda guess: guess.cost)
+
+
+def _shortlist(
+    model: Model, points: np.ndarray, turns: np.ndarray, count: int, random: np.random.Generator
+) -> tuple[Tensor, float]:
+    """The most promising turns, and the least error."""
+    network, like = model.network, model.network.hypernetwork.frames
+    few = _centred(like.new_tensor(points[:SEARCH_POINTS] @ turns))
+    samples = FlowedSurface(network.decode(network.encode(few)), SEARCH_VERTICES, random).samples(SEARCH_POINTS * 2)
+    if not samples.abs().max() < 1e6:
+        raise HyperFlowError(f"The flow of {model.name} overflows, so it gives no surface: train the model again.")
+    errors = _match(few, samples)[0]
+    return like.new_tensor(turns)[errors.argsort()[:count]], float(errors.min())
+
+
+def _refined(model: Model, points: np.ndarray, turns: Tensor, rounds: int, random: np.random.Generator) -> Guess:
+    """Encode, lay the result on the cloud, and encode again in the pose that this found."""
+    network, cloud = model.network, turns.new_tensor(points[:REFINE_POINTS])
     best: Guess | None = None
     for _ in range(rounds):
         latents = network.encode(_centred(cloud @ turns))
         samples = FlowedSurface(network.decode(latents), REFINE_VERTICES, random).samples(REFINE_POINTS * 2)
-        if not samples.abs().max() < 1e6:
-            raise HyperFlowError(f"The flow of {model.name} overflows, so it gives no surface: train the model again.")
         placements, errors = _register(cloud, turns, samples)
         winner = int(errors.argmin())
         if best is None or errors[winner] < best.error:
@@ -76,7 +90,7 @@ def _candidate_turns(points: np.ndarray, frame: str, thorough: bool) -> np.ndarr
     """Rotations whose columns are where the model's X, Y and Z may lie in the cloud."""
     axes = principal_axes(points).T
     if frame == PRINCIPAL:
-        return np.asarray(axes @ HALF_TURNS)
+        return axes @ HALF_TURNS
     about_x, about_z = (
         Rotation.from_rotvec(np.outer(np.arange(HEADINGS) * 2 * np.pi / HEADINGS, axis)).as_matrix()
         for axis in ([1, 0, 0], [0, 0, 1])

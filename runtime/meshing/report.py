@@ -17,6 +17,7 @@ PROBES = 2000
 # These are in the cloud's radii.
 POOR_ERROR, FAR_POINT = 0.02, 0.04
 MAX_FAR_SHARE, MAX_GUESSED_SHARE = 0.08, 0.3
+MAX_HOLES = 30
 
 
 def reported(mesh: Mesh, cloud: Cloud, model: str, trim: bool) -> FittedMesh:
@@ -38,7 +39,7 @@ def reported(mesh: Mesh, cloud: Cloud, model: str, trim: bool) -> FittedMesh:
         model=model,
         fit_error=float(errors.mean() * scale),
         dropped=cloud.dropped,
-        warnings=_warnings(errors, 0.0 if trim else guessed_share, cloud.dropped),
+        warnings=_warnings(mesh, cloud, errors, 0.0 if trim else guessed_share),
     )
     return _trimmed(result, guessed) if trim else result
 
@@ -48,18 +49,22 @@ def _distances_to_mesh(points: np.ndarray, vertices: np.ndarray, faces: np.ndarr
     nearest = KDTree(corners.mean(axis=1)).query(points, k=tried)[1].ravel()
     repeated = points.repeat(tried, axis=0)
     closest = trimesh.triangles.closest_point(corners[nearest], repeated)
-    return np.asarray(np.nanmin(length(closest - repeated).reshape(-1, tried), axis=1))
+    return np.nanmin(length(closest - repeated).reshape(-1, tried), axis=1)
 
 
-def _warnings(errors: np.ndarray, guessed_share: float, dropped: int) -> tuple[str, ...]:
+def _warnings(mesh: Mesh, cloud: Cloud, errors: np.ndarray, guessed_share: float) -> tuple[str, ...]:
     found = []
     far_share = np.mean(errors > FAR_POINT)
     if far_share > MAX_FAR_SHARE or errors.mean() > POOR_ERROR:
         found.append(f"The fit is poor: {far_share:.0%} of the points are far from the mesh.")
     if guessed_share > MAX_GUESSED_SHARE:
         found.append(f"{guessed_share:.0%} of the mesh is a guess, with no points near it.")
-    if dropped:
-        found.append(f"{dropped:,} points were repeated or not finite, and were dropped.")
+    if (holes := (len(as_triangles(mesh.faces)) // 2 - len(mesh.vertices)) // 2 + 1) > MAX_HOLES:
+        found.append(f"The fit is doubtful: the mesh has about {holes} holes, so the points may not lie on a surface.")
+    if cloud.stray_share > MAX_FAR_SHARE:
+        found.append(f"{cloud.stray_share:.0%} of the points were taken for strays and left out.")
+    if cloud.dropped:
+        found.append(f"{cloud.dropped:,} points were repeated or not finite, and were dropped.")
     return tuple(found)
 
 

@@ -12,7 +12,7 @@ from ..loading import ModelChoice, load, load_all
 from ..shape import Mesh, Shape
 from .cloud import prepare
 from .pipeline import mesh
-from .pose import guess
+from .pose import best_guess
 
 Subject = np.ndarray | Mesh
 SURFACE_POINTS = 6000
@@ -48,7 +48,7 @@ def _shared_model(subjects: Sequence[Subject], device: str) -> Model | None:
 def _best_model(subjects: Sequence[Subject], models: list[Model]) -> Model:
     random = np.random.default_rng(0)
     clouds = [prepare(_points(subject), None, None, SURFACE_POINTS, random).points for subject in subjects]
-    return min(models, key=lambda model: sum(guess(model, cloud, True, random).cost for cloud in clouds))
+    return min(models, key=lambda model: sum(best_guess([model], cloud, True, random).cost for cloud in clouds))
 
 
 def _points(subject: Subject) -> np.ndarray:

@@ -69,7 +69,7 @@ def _empty_space(
     np.maximum.at(reach, labels[cells], wrapped.to_points[cells])
     empty = ((expected > EMPTY_AREA) & (reach > wrapped.ball / 2)) | (reach > EMPTY_REACH * spacing)
     empty[0] = False
-    return np.asarray(empty[labels])
+    return empty[labels]
 
 
 def _unseen_bulk(
@@ -89,7 +89,7 @@ def _unseen_bulk(
     core = ndimage.binary_erosion(carved, iterations=max(1, round(BULK_DEPTH / grid.cell)))
     labels, count = ndimage.label(core)
     if not count:
-        return np.asarray(core)
+        return core
     rim = np.argwhere(core & ~ndimage.binary_erosion(core))
     tree, owners = KDTree(rim * grid.cell + grid.origin), labels[tuple(rim.T)]
 

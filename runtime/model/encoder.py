@@ -28,8 +28,12 @@ class Encoder(nn.Module):
         Max-pooling keeps one point for each channel, so only those points go through the backward pass.
         """
         with torch.autocast(clouds.device.type, torch.bfloat16) if mixed_precision else nullcontext():
-            features = self.per_point(clouds.gather(1, self._winners(clouds)[..., None].expand(-1, -1, 3)))
-        mean, log_deviation = self.posterior((features * self.channels.weight).sum(dim=2)).chunk(2, dim=1)
+            if torch.is_grad_enabled():
+                winners = clouds.gather(1, self._winners(clouds)[..., None].expand(-1, -1, 3))
+                pooled = (self.per_point(winners) * self.channels.weight).sum(dim=2)
+            else:
+                pooled = self.channels(self.per_point(clouds)).amax(dim=1).to(clouds.dtype)
+        mean, log_deviation = self.posterior(pooled).chunk(2, dim=1)
         return mean, log_deviation + INITIAL_LOG_DEVIATION
 
     @torch.no_grad()

@@ -30,7 +30,9 @@ def test_generated_shapes_stand_apart_round_the_cursor():
 
 
 def test_generate_matches_its_python_twin(tmp_path):
-    code = "import hyperflow, numpy, sys; numpy.save(sys.argv[1], hyperflow.generate('chair', 2, 5, faces=1500)[1].vertices)"
+    code = (
+        "import hyperflow as h, numpy, sys; numpy.save(sys.argv[1], h.generate('chair', 2, 5, faces=1500)[1].vertices)"
+    )
     subprocess.run([os.environ["HYPERFLOW_PYTHON"], "-c", code, tmp_path / "twin.npy"], check=True)
     ours = [vertex.co for vertex in generate(2, seed=5)[1].data.vertices]
     np.testing.assert_allclose(ours, np.load(tmp_path / "twin.npy"), atol=1e-5)

@@ -100,7 +100,7 @@ def chair_cloud():
     with viewport():
         bpy.ops.hyperflow.generate(count=1, seed=3)
     vertices = np.array([vertex.co for vertex in bpy.context.view_layer.objects.active.data.vertices])
-    return np.random.default_rng(0).permutation(vertices)[:1500] * 3
+    return np.random.default_rng(0).permutation(vertices)[:500] * 3
 
 
 def mesh_from_search_then_undo_and_redo(points):
@@ -167,9 +167,9 @@ def a_million_points(points):
     operator, stalls = module("operators.base").JobOperator, []
 
     def timed(method):
-        def call(*arguments):
+        def call(*arguments, **named):
             start = time.perf_counter()
-            outcome = method(*arguments)
+            outcome = method(*arguments, **named)
             stalls.append(time.perf_counter() - start)
             return outcome
 
@@ -202,9 +202,13 @@ def disable_the_addon(points):
     with viewport():
         bpy.ops.preferences.addon_disable(module=MODULE)
     yield from pause(1)
-    assert not worker.alive and names() == ["Cloud"]
+    assert not worker.alive and names() == ["Cloud"] and not hasattr(bpy.types, "HYPERFLOW_OT_mesh")
     with viewport():
         bpy.ops.preferences.addon_enable(module=MODULE)
+        start_meshing()
+        bpy.ops.preferences.addon_disable(module=MODULE)  # off and on at once, as an update does
+        bpy.ops.preferences.addon_enable(module=MODULE)
+    yield from pause(1)
 
 
 def steps():

@@ -51,7 +51,8 @@ def test_saving_keeps_everything(tmp_path):
         (lambda path: torch.save({"w": 1}, path), "not a HyperFlow model"),
         (lambda path: altered(path, {"format": 2}), "newer HyperFlow"),
         (lambda path: altered(path, {"architecture": {"latent": 10**9}}), "impossible sizes"),
-        (lambda path: altered(path, {"architecture": {"field_width": 4096, "hyper_rank": 4096}}), "wrong size"),
+        (lambda path: altered(path, {"architecture": {"field_width": 4096, "hyper_rank": 4096}}), "impossible"),
+        (lambda path: altered(path, {"architecture": {"latent": 5}}), "wrong size"),
         (lambda path: altered(path, tensors={"prior.exit.bias": torch.full((4,), torch.nan)}), "not finite"),
     ],
 )

@@ -126,6 +126,8 @@ def test_unnamed_normals_and_colours_are_told_apart(tmp_path):
     ("name", "text", "words"),
     [
         ("a.xyz", rows() + "1 2", "line 51"),
+        ("a.csv", "x,y,z\nn/a,1,2\n" + rows(","), "line 2"),
+        ("a.csv", rows("\t") + "1,280\t2\t3", "line 51"),
         ("a.xyz", "hello\nworld", "no rows"),
         ("a.pts", "60\n" + rows(), "declares 60 points but holds 50"),
         ("a.ply", ply_text(60), "count disagrees"),
@@ -165,3 +167,8 @@ def test_real_scanners_files_load(outside_data):
     counts = {path.name: len(read_scan(path).points) for path in (outside_data / "scans").iterdir()}
     assert min(counts.values()) > 1000
     assert (counts["bun000.ply"], counts["milk.pcd"], counts["bunnyInt32.e57"]) == (40256, 12575, 30571)
+
+
+def test_ascii_ply_with_stray_white_space(tmp_path):
+    (tmp_path / "a.ply").write_bytes(ply_text().replace("\n", " \r\n\r\n").encode())
+    np.testing.assert_allclose(read_scan(tmp_path / "a.ply").points, POINTS, atol=1e-6)

@@ -96,6 +96,12 @@ def test_good_normals_help_and_bad_ones_are_ignored():
     np.testing.assert_array_equal(misled.vertices, plain.vertices)
 
 
+def test_a_thinly_scanned_side_is_not_taken_for_strays():
+    dense, thin = sphere(20_000), sphere(600, 1)
+    mesh = hyperflow.mesh(np.concatenate([dense[dense[:, 2] > 0], thin[thin[:, 2] < 0]]), model="objects")
+    assert solid(mesh).volume == pytest.approx(4 / 3 * np.pi, rel=0.03) and solid(mesh).euler_number == 2
+
+
 def test_unusable_rows_are_dropped_and_counted():
     points = ellipsoid()
     dirty = np.concatenate([points, points[:7], [[np.nan, 0, 0], [0, np.inf, 0]]])
@@ -106,7 +112,7 @@ def test_unusable_rows_are_dropped_and_counted():
 
 def test_a_fog_is_reported_as_a_poor_fit():
     mesh = hyperflow.mesh(np.random.default_rng(0).uniform(size=(3000, 3)), model="objects")
-    assert "poor" in mesh.warnings[0]
+    assert mesh.warnings[0].startswith(("The fit is poor", "The fit is doubtful"))
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,9 @@ from hyperflow_training.state import load_state, save_state
 from hyperflow_training.validation import ERROR, LOG_LIKELIHOOD, validate
 
 SMALL = FIXTURES / "model_1.safetensors"
-BOXES = np.array([box(512, seed) * np.random.default_rng(seed).uniform(0.1, 0.55, 3) for seed in range(12)])
+BOXES = np.array(
+    [box(512, seed) * np.random.default_rng(seed).uniform([0.8, 0.3, 0.1], [1, 0.4, 0.2]) for seed in range(12)]
+)
 
 
 @pytest.fixture
