@@ -8,12 +8,12 @@ import bpy
 import numpy as np
 
 from ..runtime.protocol import Message
+from ..runtime.srgb import TO_LINEAR
 from .materials import COLOUR_ATTRIBUTE, colour_material
+from .scene_reading import checksum
 
 DISTANCE_ATTRIBUTE = "distance_to_cloud"
 OFFSET_PROPERTY = "hyperflow_offset"
-_LEVELS = np.arange(256) / 255
-TO_LINEAR = np.where(_LEVELS < 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ def add_object(context: Any, name: str, result: Message, location: Any, beside: 
     if beside is not None and OFFSET_PROPERTY in beside:
         obj[OFFSET_PROPERTY] = list(beside[OFFSET_PROPERTY])
     if "stored" in result.arrays:
+        data.hyperflow.checksum = checksum(data)
         data.hyperflow.sphere = result.values["sphere"]
         data.hyperflow.stored = base64.b64encode(result.arrays["stored"].data).decode()
     if "colours" in result.arrays and "faces" in result.arrays:

@@ -1,6 +1,7 @@
 """From objects to arrays."""
 
 import base64
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,22 @@ def stored_data(obj: Any) -> str:
     return str(obj.data.hyperflow.stored) if obj is not None and obj.type == "MESH" else ""
 
 
+def checksum(mesh: Any) -> str:
+    return str(zlib.crc32(read_attribute(mesh.attributes["position"]).data if mesh.vertices else b""))
+
+
+def is_as_stored(obj: Any) -> bool:
+    """False after editing, Apply Transform or Set Origin."""
+    return bool(stored_data(obj)) and obj.data.hyperflow.checksum == checksum(obj.data)
+
+
+def read_surface(obj: Any) -> Subject:
+    """A mesh's own points and triangles, before modifiers."""
+    points = _point_data(obj.data)
+    arrays = points.arrays | {"faces": read_triangles(obj.data, "vertices")}
+    return Subject(points.values | {"matrix": np.eye(4).tolist()}, arrays)
+
+
 def read_stored(obj: Any, matrix: Matrix) -> Subject:
     stored = np.frombuffer(base64.b64decode(stored_data(obj)), np.uint8)
     return Subject({"matrix": np.array(matrix).tolist()}, {"stored": stored})
@@ -50,7 +67,7 @@ def read_shape(context: Any, obj: Any, origin: Any) -> Subject:
     matrix = Matrix.Translation(-origin) @ obj.matrix_world
     linear = np.array(matrix.to_3x3())
     scale = np.cbrt(np.linalg.det(linear))
-    if stored_data(obj) and scale > 0 and np.allclose(linear.T @ linear / scale**2, np.eye(3), atol=1e-4):
+    if is_as_stored(obj) and scale > 0 and np.allclose(linear.T @ linear / scale**2, np.eye(3), atol=1e-4):
         return read_stored(obj, matrix)
     return read_cloud(context, obj, origin)
 

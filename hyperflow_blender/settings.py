@@ -159,6 +159,7 @@ class ResultData(bpy.types.PropertyGroup):
         name="Fit Error", description="The points' mean distance from the mesh", subtype="DISTANCE"
     )
     cloud: StringProperty(name="Cloud", description="The object that this mesh was made from")
+    checksum: StringProperty(description="Of the vertices that `stored` describes, to notice edits", options={"HIDDEN"})
     sphere: BoolProperty(name="Sphere Topology", description="Whether the mesh is a flowed sphere")
     faces: _faces(limits.DEFAULT_FACES)
     quads: _quads()

@@ -1,6 +1,7 @@
 """Choosing where tensors live."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -12,7 +13,8 @@ Result = TypeVar("Result")
 
 def choose_device(name: str = "auto") -> torch.device:
     """The named device, or for `auto` the first available of CUDA, Apple's MPS and the CPU."""
-    counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0  # a card counts even if its driver is too old
+    counts = {"cuda": cards, "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     if name == "auto":
         return torch.device(next(kind for kind, count in counts.items() if count))
     kind, _, index = name.lower().partition(":")
@@ -21,6 +23,19 @@ def choose_device(name: str = "auto") -> torch.device:
     if int(index or 0) >= counts[kind]:
         raise HyperFlowError(f"The device '{name}' is not available on this computer: use auto or cpu.")
     return torch.device(name.lower())
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """CUDA sums gradients in any order unless told not to, and a fit would then differ from run to run."""
+    needed = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
+    if needed:
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        if needed:
+            torch.use_deterministic_algorithms(False)
 
 
 def describe(device: torch.device) -> str:

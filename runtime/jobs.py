@@ -16,9 +16,9 @@ from .colouring import bake
 from .devices import choose_device, describe, with_cpu_fallback
 from .errors import HyperFlowError
 from .files.reading import read_scan
-from .files.scan import Scan, colour_bytes, splat_colours
+from .files.scan import Scan, colour_bytes, linear_colours, splat_colours
 from .generation import generate_each
-from .geometry.frames import far_offset
+from .geometry.frames import far_offset, middle_and_size
 from .meshing.cloud import finite_rows
 from .meshing.pipeline import mesh
 from .meshing.resolution import remesh
@@ -66,12 +66,7 @@ class Job:
         return replace(result, vertices=moved.apply(result.vertices), shape=shape)
 
 
-def _from_linear(colours: np.ndarray) -> np.ndarray | None:
-    linear = colours.clip(0, 1)
-    return colour_bytes(np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055).clip(0, 1))
-
-
-COLOUR_DECODERS = {"srgb": colour_bytes, "linear": _from_linear, "splat": splat_colours}
+COLOUR_DECODERS = {"srgb": colour_bytes, "linear": linear_colours, "splat": splat_colours}
 
 
 def run(request: Message, reply: Callable[[Message], None]) -> None:
@@ -107,7 +102,7 @@ def _cloud_message(scan: Scan, offset: np.ndarray) -> Message:
         arrays["normals"] = np.nan_to_num(scan.normals).astype(np.float32)
     if scan.colours is not None:
         arrays["colours"] = scan.colours
-    return Message("result", {"offset": offset.tolist(), "size": float(np.ptp(arrays["vertices"]))}, arrays)
+    return Message("result", {"offset": offset.tolist(), "size": middle_and_size(scan.points)[1]}, arrays)
 
 
 def _mesh(job: Job) -> Iterable[Message]:
@@ -134,9 +129,14 @@ def _morph(job: Job) -> Iterable[Message]:
 
 
 def _remesh(job: Job) -> Iterable[Message]:
-    message = _mesh_message(remesh(from_bytes(job.request.arrays["0.stored"].tobytes()), **job.options))
-    del message.arrays["stored"]  # the first surface stays stored, so going down and up again loses nothing
-    yield message
+    arrays = job.request.arrays
+    if "0.stored" in arrays:
+        surface = from_bytes(arrays["0.stored"].tobytes())
+    else:  # the user has edited it
+        edited = job.cloud()
+        surface = Mesh(vertices=edited.points, faces=arrays["0.faces"].astype(np.int64), colours=edited.colours)
+    # The first surface stays stored, so going down and up again loses nothing.
+    yield _mesh_message(replace(remesh(surface, **job.options), shape=None))
 
 
 def _resample(job: Job) -> Iterable[Message]:

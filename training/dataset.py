@@ -76,9 +76,9 @@ def _fixed_size(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
 def _held_out(families: list[str], random: np.random.Generator) -> np.ndarray:
     family_of = np.unique(families, return_inverse=True)[1]
     wanted = np.clip(round(HELD_OUT_SHARE * len(families)), 2, MAX_HELD_OUT)
-    held_out = np.zeros(len(families), dtype=bool)
-    for family in random.permutation(family_of.max() + 1):
-        if held_out.sum() < wanted and (family_of == family).sum() <= max(wanted, len(families) / 2):
+    sizes, held_out = np.bincount(family_of), np.zeros(len(families), dtype=bool)
+    for family in random.permutation(len(sizes)):
+        if held_out.sum() < wanted and sizes[family] <= max(wanted, sizes.min()):
             held_out |= family_of == family
     return held_out
 

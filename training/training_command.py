@@ -73,7 +73,6 @@ def start_run(options: argparse.Namespace, arguments: list[str], folder: Path) -
             commercial_use=settings.commercial_use and parent.card.commercial_use,
         )
     settings = replace(settings, frame=frame, command=_shareable_command(options, arguments))
-    (folder / STATE_FILE).unlink(missing_ok=True)  # it must not outlive the data that it belongs to
     prepare_dataset(settings, folder)
     save_state(State(settings, network), folder / STATE_FILE)
 

@@ -111,9 +111,12 @@ class JobOperator(bpy.types.Operator):
         if not (job := self._start(context, interactive=True)):
             return {"CANCELLED"}
         self._job = job
-        self._timer = context.window_manager.event_timer_add(POLL_SECONDS, window=context.window)
+        # Closing a window ends its operators, so a job from the preferences belongs to the main window.
+        window = context.window.parent if context.window.parent and context.screen.is_temporary else context.window
+        self._timer = context.window_manager.event_timer_add(POLL_SECONDS, window=window)
         _background = _Background(job, self.release)
-        context.window_manager.modal_handler_add(self)
+        with context.temp_override(window=window):
+            context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
     def modal(self, context: Any, event: Any) -> set[str]:

@@ -14,7 +14,17 @@ from .. import models
 from ..job import Task
 from ..materials import BAKED_PROPERTY, COLOUR_MATERIAL, colour_material, texture_material
 from ..scene_building import DISTANCE_ATTRIBUTE, Source, add_object, fill_mesh
-from ..scene_reading import read_attribute, read_cloud, read_stored, read_triangles, selected_geometry, stored_data
+from ..scene_reading import (
+    checksum,
+    is_as_stored,
+    read_attribute,
+    read_cloud,
+    read_stored,
+    read_surface,
+    read_triangles,
+    selected_geometry,
+    stored_data,
+)
 from ..settings import BakeOptions, MeshOptions, model_name
 from .base import JobOperator, request
 
@@ -59,7 +69,7 @@ def _active_result(context: Any) -> Any:
 
 
 class HYPERFLOW_OT_remesh(JobOperator):
-    """Rebuild the active result at this resolution, without fitting again. Your edits to its mesh are replaced"""
+    """Rebuild the active result at this resolution, without fitting again"""
 
     bl_idname = "hyperflow.remesh"
     bl_label = "Change Resolution"
@@ -76,7 +86,9 @@ class HYPERFLOW_OT_remesh(JobOperator):
             raise HyperFlowError(f"{obj.name} has shape keys, which another resolution would destroy.")
         wanted = obj.data.hyperflow
         faces, quads = (self.resolution, self.quads) if self.resolution else (wanted.faces, wanted.quads)
-        asked = request("remesh", [read_stored(obj, Matrix())], faces=faces, quads=quads)
+        asked = request(
+            "remesh", [read_stored(obj, Matrix()) if is_as_stored(obj) else read_surface(obj)], faces=faces, quads=quads
+        )
         return [Task(asked, partial(self._replace, Source.of(obj)), obj.name)]
 
     def _replace(self, source: Source, context: Any, results: list[Message]) -> list[Any]:
@@ -85,8 +97,11 @@ class HYPERFLOW_OT_remesh(JobOperator):
         (result,) = results
         if DISTANCE_ATTRIBUTE not in obj.data.attributes:
             result.arrays.pop("distances", None)
+        untouched = is_as_stored(obj)
         obj.data.clear_geometry()
         fill_mesh(obj.data, result.arrays)
+        obj.data.hyperflow.checksum = checksum(obj.data) if untouched else ""
+        obj.data.hyperflow.sphere = result.values["sphere"]
         for slot in obj.material_slots:
             if slot.material and BAKED_PROPERTY in slot.material and not result.values["sphere"]:
                 slot.material = colour_material()

@@ -35,7 +35,9 @@ class HYPERFLOW_OT_export_training(bpy.types.Operator):
             return {"CANCELLED"}
         command = _training_command(folder)
         context.window_manager.clipboard = command
-        self.report({"INFO"}, f"Exported. Run this command, now on your clipboard, in a terminal: {command}")
+        self.report(
+            {"INFO"}, f"Exported. Paste this, from your clipboard, into a terminal or cmd: {command}"
+        )
         return {"FINISHED"}
 
     def _export(self, context: Any) -> Path:

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 import trimesh
 
-from .scan import BadFile, Scan, check_count, scan_from_columns
+from .scan import BadFile, Scan, check_count, linear_colours, scan_from_columns
 from .table import scan_from_table
 
 GLTF_TO_Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
@@ -120,7 +120,11 @@ def read_model(path: Path) -> Scan:
     if all(part.visual.kind == "vertex" and len(part.visual.vertex_colors) == len(part.vertices) for part in parts):
         colours = np.concatenate([part.visual.vertex_colors[:, :3] for part in parts])
     if path.suffix.lower() in (".glb", ".gltf"):
-        points = points @ GLTF_TO_Z_UP
+        points, colours = points @ GLTF_TO_Z_UP, None if colours is None else linear_colours(colours / 255)
+    # Polygons give more triangles than the header counts, never fewer.
+    declared = re.search(rb"OFF\s*\d+\s+(\d+)", _header(path, rb"\Z")) if path.suffix.lower() == ".off" else None
+    if declared and sum(map(len, faces)) < int(declared[1]):
+        raise BadFile(COUNT_DISAGREES)
     return Scan(points, colours=colours, faces=np.concatenate(faces) if faces else None)
 
 

@@ -48,6 +48,11 @@ def scan_from_columns(named: Mapping[str, np.ndarray], faces: np.ndarray | None 
     return Scan(points, triple(NORMAL_NAMES), colours, faces)
 
 
+def linear_colours(colours: np.ndarray) -> np.ndarray | None:
+    linear = colours.clip(0, 1)
+    return colour_bytes(np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055).clip(0, 1))
+
+
 def splat_colours(coefficients: np.ndarray) -> np.ndarray | None:
     return colour_bytes((0.5 + SPLAT_SCALE * coefficients).clip(0, 1))
 

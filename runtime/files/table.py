@@ -31,7 +31,7 @@ class _Body:
     def __iter__(self) -> Iterator[str]:
         for self.line_number, self.line in enumerate(self.lines, 1):  # noqa: B020
             content = self.line.strip(FILLER)
-            if content.isdecimal() and (self.declared is not None or self.line_number == self.first_line - 1):
+            if content.isdecimal() and (self.declared is not None or self.line_number < self.first_line):
                 self.declared = (self.declared or 0) + int(content)  # PTS starts each of its scans with a count
                 check_count(self.declared)
             elif content and self.line_number >= self.first_line and not content.startswith(("#", "//")):
@@ -72,7 +72,7 @@ def read_table(path: Path) -> Scan:
 
 def scan_from_table(table: np.ndarray) -> Scan:
     """Columns without names: perhaps a point number, then x, y and z, then perhaps normals and colours."""
-    if table.shape[1] > 3 and len(table) > 3 and (np.diff(table[:, 0]) == 1).all():
+    if table.shape[1] > 3 and len(table) > 3 and (np.diff(table[:, 0]) >= 1).all() and not (table[:, 0] % 1).any():
         table = table[:, 1:]
     columns = dict(zip("xyz", table.T, strict=False))
     start = table.shape[1] - 3
@@ -98,10 +98,10 @@ def _layout(sample: list[str], separator: str | None) -> tuple[int, list[int], l
     usual = max(set(rows), key=rows.count)
     first = next(index for index, columns in enumerate(numeric) if set(usual[:3]) <= set(columns))
     width = len(_cells(sample[first], separator))
-    while first and len(numeric[first - 1]) > 1 and len(_cells(sample[first - 1], separator)) == width:
+    while first and len(numeric[first - 1]) >= len(usual) - 1 and len(_cells(sample[first - 1], separator)) == width:
         first -= 1  # a damaged row is no title
     for line in reversed(sample[:first]):
-        without_units = re.sub(r"\(.*?\)|\[.*?\]", "", line.lower()).lstrip("#/")
+        without_units = re.sub(r"\(.*?\)|\[.*?\]|_(?:[mc]?m|ft)\b", "", line.lower()).lstrip("#/")
         names = [re.sub(r"[\s.:-]+", "_", cell.strip()) for cell in _cells(without_units, separator)]
         if any(set(position) <= set(names) for position in POSITION_NAMES):
             known = {name: names.index(name) for name in names if name in KNOWN_NAMES}

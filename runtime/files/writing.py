@@ -1,6 +1,7 @@
 """Writing meshes, with all their precision even at map coordinates."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..atomic import write_bytes
 from ..errors import HyperFlowError
 from ..geometry.frames import far_offset
 from ..shape import Mesh
+from ..srgb import TO_LINEAR
 from .formats import GLTF_TO_Z_UP
 
 
@@ -61,6 +63,8 @@ def _stl(mesh: Mesh) -> bytes:
 
 def _glb(mesh: Mesh) -> bytes:
     offset, scene = far_offset(mesh.vertices), trimesh.Scene()
+    if mesh.colours is not None:
+        mesh = replace(mesh, colours=(255 * TO_LINEAR[mesh.colours]).round().astype(np.uint8))
     local = _as_trimesh(mesh, (mesh.vertices - offset) @ GLTF_TO_Z_UP.T)
     scene.add_geometry(local, transform=trimesh.transformations.translation_matrix(offset @ GLTF_TO_Z_UP.T))
     return bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=True))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-FAR_SIZES = 10
+FAR_SIZES = 200
 
 
 def bounding_ball(points: np.ndarray) -> tuple[np.ndarray, float]:
@@ -14,9 +14,15 @@ def bounding_ball(points: np.ndarray) -> tuple[np.ndarray, float]:
 
 def far_offset(points: np.ndarray) -> np.ndarray:
     """The points' centre if they are so far from the origin that float32 would blur them, else zero."""
-    low, high = points.min(axis=0).astype(float), points.max(axis=0).astype(float)
-    centre = (low + high) / 2
-    return centre if np.abs(centre).max() > FAR_SIZES * (high - low).max() else np.zeros(3)
+    centre, size = middle_and_size(points)
+    return centre if np.abs(centre).max() > FAR_SIZES * size else np.zeros(3)
+
+
+def middle_and_size(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """Of the bulk of the points. Rows of zeros are left out, since scanners write those for no return."""
+    sample = points[:: len(points) // 10_000 + 1].astype(float)
+    low, high = np.quantile(sample[sample.any(axis=1)] if sample.any() else sample, [0.02, 0.98], axis=0)
+    return (low + high) / 2, float((high - low).max())
 
 
 def in_unit_ball(points: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ def as_triangles(faces: np.ndarray) -> np.ndarray:
 
 def is_closed(faces: np.ndarray) -> bool:
     starts, ends = faces.ravel().astype(np.int64), np.roll(faces, -1, axis=1).ravel().astype(np.int64)
-    return np.array_equal(np.sort(starts << 32 | ends), np.sort(ends << 32 | starts))
+    forwards = np.unique(starts << 32 | ends)
+    return len(forwards) > 0 and np.array_equal(forwards, np.sort(ends << 32 | starts))
 
 
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

@@ -9,10 +9,10 @@ from ..geometry.edges import unit
 from ..geometry.frames import bounding_ball
 from ..limits import MAX_POINTS, MIN_POINTS
 from ..shape import Placement
-from .evidence import not_strays, spacing_and_noise, trusted_normals
+from .evidence import near_the_rest, not_strays, spacing_and_noise, trusted_normals
 
 CHUNK = 2**20
-LINE_RATIO = 1e-4
+LINE_RATIO = 2e-3
 TANGENT_REACH = 0.3  # in point spacings
 
 
@@ -45,7 +45,8 @@ def prepare(
     rows, dropped = _usable_rows(points, most, random)
     chosen = points[rows].astype(float)
     _check_extent(chosen)
-    kept = not_strays(_in_unit_ball(chosen)[0])
+    kept = near_the_rest(chosen)
+    kept[kept] = not_strays(_in_unit_ball(chosen[kept])[0])
     rows, chosen = rows[kept], chosen[kept]
     _check_extent(chosen)
     _check_not_a_line(chosen)

@@ -12,6 +12,13 @@ LONELY_RATIO = 4.5
 STRAY_CHANCE = 0.06
 TIGHTEST_RATIO = 1.75
 WALL_FLATNESS = 0.06
+FAR_RATIO = 5.0
+
+
+def near_the_rest(points: np.ndarray) -> np.ndarray:
+    """A mask that leaves out small, far clumps, such as a reflection. They would set the scale of everything."""
+    distances = length(points - np.median(points, axis=0))
+    return distances <= FAR_RATIO * np.quantile(distances, 0.97)
 
 
 def not_strays(points: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..devices import repeatable
 from ..model import VelocityField
 from ..shape import Shape
 from ..surface import FlowedSurface
@@ -57,7 +58,8 @@ def _minimise(
     momentum, power = torch.zeros_like(value), torch.zeros_like(value)
     for step in range(1, steps + 1):
         progress(step / steps)
-        gradient = torch.autograd.grad(loss(value.requires_grad_()), value)[0].nan_to_num(0, 0, 0)
+        with repeatable(value.device):
+            gradient = torch.autograd.grad(loss(value.requires_grad_()), value)[0].nan_to_num(0, 0, 0)
         momentum.lerp_(gradient, max(0.2, 1 / step))
         power.lerp_(gradient.square(), max(0.05, 1 / step))
         value = value.detach() - rate * min(step / 5, 1.5 * (1 - (step - 1) / steps), 1) * momentum / (

@@ -64,7 +64,7 @@ def _warnings(mesh: Mesh, cloud: Cloud, errors: np.ndarray, guessed_share: float
     if cloud.stray_share > MAX_FAR_SHARE:
         found.append(f"{cloud.stray_share:.0%} of the points were taken for strays and left out.")
     if cloud.dropped:
-        found.append(f"{cloud.dropped:,} points were repeated or not finite, and were dropped.")
+        found.append(f"At least {cloud.dropped:,} points were repeated or not finite, and were dropped.")
     return tuple(found)
 
 

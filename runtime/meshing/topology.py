@@ -20,7 +20,7 @@ EMPTY_AREA = 8.0  # a surface that should have caught this many points, and caug
 EMPTY_REACH = 4.0  # nor is one that strays this many spacings from every point, however thin
 BULK_DEPTH = 0.03
 BULK_ENCLOSURE = 1.5
-BURIED_SHARE = 0.25
+BURIED_SHARE, BACKED_SHARE = 0.25, 0.6
 MIN_PART_POINTS = 10
 GRAFT = 2.0
 
@@ -83,7 +83,7 @@ def _unseen_bulk(
     """The cells to keep although no points bear them out, because they are the body behind a missing side.
 
     Such a body is thick, unlike a web. It has more scanned surface round it than `bare` surface. And the
-    points round it lie on it, whereas a plug in a hollow buries them.
+    points round it lie on it and have no other body, whereas a plug in a hollow buries them or faces them.
     """
     grid = wrapped.grid
     core = ndimage.binary_erosion(carved, iterations=max(1, round(BULK_DEPTH / grid.cell)))
@@ -100,6 +100,7 @@ def _unseen_bulk(
     scanned = tally(points)
     kept = scanned > np.maximum(BULK_ENCLOSURE * tally(bare) * points_per_sample, MIN_PART_POINTS)
     kept &= tally(points[buried]) < BURIED_SHARE * scanned
+    kept &= tally(points[wrapped.backed]) < BACKED_SHARE * scanned
     return grid.near(kept[labels], 2 * BULK_DEPTH + grid.cell)
 
 

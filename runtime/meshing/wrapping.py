@@ -30,6 +30,8 @@ class Wrap:
     """The cells that the ball cannot reach, and sheets that it can reach only from both sides at once."""
     clear: np.ndarray
     """The cells that it reaches with a margin."""
+    backed: np.ndarray
+    """For each point, whether the points themselves enclose a body right behind it."""
     to_points: np.ndarray
     links: np.ndarray
     """Points along the shortest links that join the cloud up. They keep thin parts whole."""
@@ -60,7 +62,8 @@ def wrap(cloud: Cloud, max_cells: int) -> Wrap:
     ridge = (sum(np.square(slope) for slope in np.gradient(depth, cell)) < RIDGE_SLOPE**2) & (depth > 0) & ~free
     solid = (depth > balls - 0.1 * spacing) | ridge | (to_points == 0)
     clear = ~solid & (ndimage.gaussian_filter(balls - depth, spacing / cell, truncate=2) > MARGIN * spacing)
-    return Wrap(grid, ball, solid, clear, to_points, links, link_ends)
+    backed = grid.near(depth > balls + 0.7 * spacing, ball)[grid.cells_of(points)]
+    return Wrap(grid, ball, solid, clear, backed, to_points, links, link_ends)
 
 
 def _links(

@@ -33,10 +33,10 @@ class LatentFlow(nn.Module):
         return velocity
 
     def to_latent(self, noise: Tensor, tolerance: float = 1e-4) -> Tensor:
-        return self._carry(noise, (0.0, 1.0), tolerance)
+        def derivative(time: Tensor, state: State) -> State:
+            return (self.velocity(time, state[0]),)
 
-    def to_noise(self, latents: Tensor, tolerance: float = 1e-4) -> Tensor:
-        return self._carry(latents, (1.0, 0.0), tolerance)
+        return dopri5(derivative, (noise,), (0.0, 1.0), self.parameters(), tolerance)[0]
 
     def log_density(self, latents: Tensor, exact: bool = True, tolerance: float = 1e-4) -> Tensor:
         """log N(noise) minus the integral of the divergence, as (batch,).
@@ -65,9 +65,3 @@ class LatentFlow(nn.Module):
         start = (latents, latents.new_zeros(len(latents)))
         noise, log_det = dopri5(derivative, start, (1.0, 0.0), self.parameters(), tolerance)
         return log_det - 0.5 * (noise.square() + math.log(2 * math.pi)).sum(dim=1)
-
-    def _carry(self, start: Tensor, span: tuple[float, float], tolerance: float) -> Tensor:
-        def derivative(time: Tensor, state: State) -> State:
-            return (self.velocity(time, state[0]),)
-
-        return dopri5(derivative, (start,), span, self.parameters(), tolerance)[0]

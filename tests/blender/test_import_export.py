@@ -23,6 +23,13 @@ def test_map_coordinates_become_small_ones_and_a_shared_offset(tmp_path):
     assert off_ellipsoid(world_vertices(result) + result["hyperflow_offset"] - MAP_PLACE).mean() < 0.03
 
 
+def test_rows_of_zeros_do_not_cost_a_map_scan_its_precision(tmp_path):
+    np.savetxt(tmp_path / "a.xyz", np.concatenate([ellipsoid() + MAP_PLACE, np.zeros((100, 3))]))
+    bpy.ops.hyperflow.import_cloud(filepath=str(tmp_path / "a.xyz"))
+    cloud = bpy.context.object
+    assert off_ellipsoid(world_vertices(cloud)[:600] + cloud["hyperflow_offset"] - MAP_PLACE).max() < 1e-5
+
+
 def test_an_unreadable_file_is_named(tmp_path):
     (tmp_path / "cut.las").write_bytes(b"LASF")
     before = census()

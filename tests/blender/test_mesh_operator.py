@@ -158,3 +158,14 @@ def test_a_real_scan_gives_a_closed_mesh_on_the_scan(outside_data):
     tree = BVHTree.FromPolygons(world_vertices(result).tolist(), [face.vertices[:] for face in result.data.polygons])
     assert is_closed_and_outwards(result)
     assert np.quantile([tree.find_nearest(point)[3] for point in points], 0.95) < 0.01 * np.ptp(points, axis=0).max()
+
+
+def test_a_result_stays_put_after_its_transform_is_applied():
+    add_cloud(ellipsoid())
+    bpy.ops.hyperflow.mesh(**QUICK)
+    result = bpy.context.object
+    result.data.transform(Matrix.Translation((0, 0, 4)) @ Matrix.Scale(2, 4))
+    bpy.ops.hyperflow.remesh(resolution=1000)
+    bpy.ops.hyperflow.resample(points=200)
+    for obj in (result, bpy.context.object):
+        assert off_ellipsoid((world_vertices(obj) - (0, 0, 4)) / 2).mean() < 0.03

@@ -106,7 +106,7 @@ def test_a_cut_file_is_refused(tmp_path, name, share):
         "Scan 2024 10 12\n" + rows(),
         "label,Z (m),Y (m),X (m)\n" + "".join(f'"a, b",{line}' for line in rows(",", POINTS[:, ::-1]).splitlines(True)),
         "".join(f"P{index} {line}" for index, line in enumerate(rows().splitlines(True))),
-        rows(",", np.c_[np.arange(50), POINTS]),
+        rows(",", np.c_[np.arange(50) * 2, POINTS]),
         rows(",", np.c_[POINTS, np.linspace(0, 9.5, 50)], end=",\n"),
     ],
 )
@@ -130,6 +130,8 @@ def test_unnamed_normals_and_colours_are_told_apart(tmp_path):
         ("a.csv", rows("\t") + "1,280\t2\t3", "line 51"),
         ("a.xyz", "hello\nworld", "no rows"),
         ("a.pts", "60\n" + rows(), "declares 60 points but holds 50"),
+        ("a.pts", "60\n\n" + rows(), "declares 60"),
+        ("a.off", "OFF\n50 3 0\n" + rows() + "3 0 1 2\n", "count disagrees"),
         ("a.ply", ply_text(60), "count disagrees"),
         ("a.ply", ply_text(40), "more than its header"),
         ("a.ply", ply_text(10**12), "limit"),

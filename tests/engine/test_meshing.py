@@ -102,6 +102,15 @@ def test_a_thinly_scanned_side_is_not_taken_for_strays():
     assert solid(mesh).volume == pytest.approx(4 / 3 * np.pi, rel=0.03) and solid(mesh).euler_number == 2
 
 
+def test_a_far_clump_is_ignored():
+    mesh = hyperflow.mesh(np.concatenate([ellipsoid(), sphere(8) / 100 + 300]), **QUICK)
+    assert off_ellipsoid(mesh.vertices).mean() < 0.03
+
+
+def test_a_fat_ring_of_few_points_has_its_hole():
+    assert solid(hyperflow.mesh(torus(800, tube=0.43), model="objects")).euler_number == 0
+
+
 def test_unusable_rows_are_dropped_and_counted():
     points = ellipsoid()
     dirty = np.concatenate([points, points[:7], [[np.nan, 0, 0], [0, np.inf, 0]]])

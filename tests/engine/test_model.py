@@ -106,9 +106,11 @@ def prior():
 
 
 @torch.no_grad()
-def test_the_latent_flow_inverts_and_its_density_integrates_to_one(prior):
+def test_the_latent_flows_density_integrates_to_one_and_matches_its_samples(prior):
     noise = torch.randn(20, 2).double()
-    np.testing.assert_allclose(prior.to_noise(prior.to_latent(noise, 1e-7), 1e-7), noise, atol=1e-4)
+    spread = torch.cartesian_prod(*[torch.linspace(-9, 9, 60).double()] * 2)
+    mean = (prior.log_density(spread).softmax(0)[:, None] * spread).sum(0)
+    np.testing.assert_allclose(prior.to_latent(torch.randn(20_000, 2).double()).mean(0), mean, atol=0.04)
     assert integral(prior.log_density, 9, 60, 2) == pytest.approx(1, abs=0.01)
     point = noise[:1]
     assert prior.log_density(point.expand(40_000, 2), exact=False).mean() == pytest.approx(

@@ -22,10 +22,10 @@ def off_ellipsoid(points):
     return np.abs(np.linalg.norm(points / AXES, axis=1) - 1)
 
 
-def torus(count, seed=0):
+def torus(count, seed=0, tube=0.25):
     around, across = np.random.default_rng(seed).uniform(0, 2 * np.pi, (2, count))
-    ring = 1 + 0.25 * np.cos(across)
-    return np.stack([ring * np.cos(around), ring * np.sin(around), 0.25 * np.sin(across)], axis=1)
+    ring = 1 + tube * np.cos(across)
+    return np.stack([ring * np.cos(around), ring * np.sin(around), tube * np.sin(across)], axis=1)
 
 
 def off_torus(points):
