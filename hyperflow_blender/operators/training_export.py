@@ -35,9 +35,7 @@ class HYPERFLOW_OT_export_training(bpy.types.Operator):
             return {"CANCELLED"}
         command = _training_command(folder)
         context.window_manager.clipboard = command
-        self.report(
-            {"INFO"}, f"Exported. Paste this, from your clipboard, into a terminal or cmd: {command}"
-        )
+        self.report({"INFO"}, f"Exported. Paste this, from your clipboard, into a terminal or cmd: {command}")
         return {"FINISHED"}
 
     def _export(self, context: Any) -> Path:

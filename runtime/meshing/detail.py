@@ -19,8 +19,9 @@ from ..geometry.triangles import area_vectors, sample_by_area, vertex_normals
 from .cloud import Cloud
 
 STIFFNESS = 18.0
+MAX_BLUR = 3e-4  # in sparse clouds, curvature passes for noise
 CREASE = 0.5
-FAITH = 0.9  # the most that the model's bending counts against plain smoothness
+FAITH = 0.75  # the most that the model's bending counts against plain smoothness
 LEASH = 0.4  # in point spacings: farther from the model's surface, faith in it fades
 SPRING, TENSION, DAMPING = 0.002, 0.003, 0.02
 # These two are in edge lengths.
@@ -96,7 +97,7 @@ def _steps(now: _Round, bend: np.ndarray, prior: Prior, cloud: Cloud, reach: flo
     rise, distance = prior.rise_and_distance(now.vertices, now.normals)
     faith = FAITH * (mean @ (mean @ np.exp(-np.square(distance / (LEASH * cloud.spacing)))))
 
-    stiffness = STIFFNESS * max(cloud.noise * min(cloud.spacing, 0.04) / squared_edge, 0.02)
+    stiffness = STIFFNESS * max(min(cloud.noise * cloud.spacing, MAX_BLUR) / squared_edge, 0.02)
     # Where the surface already bends much, bending costs less: so edges sharpen and rims stay.
     curvature = 4 * (mean @ (mean @ bend)) / squared_edge
     stiffness *= 0.07 + 1 / (1 + np.square(curvature / CREASE) * 0.03 * cloud.spacing)

@@ -13,7 +13,7 @@ from ..surface import FlowedSurface
 from .cloud import Cloud
 from .pose import Guess
 
-LATENT_RATE, WEIGHT_RATE = 0.05, 0.004
+LATENT_RATE, WEIGHT_RATE = 0.05, 0.007
 MAX_TARGETS, MAX_PROBES, SAMPLES = 4000, 768, 768
 LATENT_VERTICES, VERTICES = 500, 900
 LEAST_SLACK = 0.02

@@ -20,9 +20,7 @@ def remesh(mesh: Mesh, faces: int, quads: bool = False, device: str = "auto") ->
     """The same surface with `faces` triangles, or about as many quads. Colours and distances carry over."""
     check_faces(faces)
     if not is_closed(mesh.faces):
-        raise HyperFlowError(
-            "An open or trimmed mesh cannot change its resolution: mesh the cloud again."
-        )
+        raise HyperFlowError("An open or trimmed mesh cannot change its resolution: mesh the cloud again.")
     if mesh.shape is not None and mesh.directions is not None:
         result = triangulate(mesh.shape, faces, quads=quads, device=device)
     elif quads or mesh.faces.shape[1] != 3:

@@ -22,14 +22,17 @@ BULK_DEPTH = 0.03
 BULK_ENCLOSURE = 1.5
 BURIED_SHARE, BACKED_SHARE = 0.25, 0.6
 MIN_PART_POINTS = 10
-GRAFT = 2.0
+GRAFT = 2.0  # in ball radii: how much of the wrap round a missed point is built in
+SAMPLES_PER_CELL = 5
 
 
 def with_objects_topology(surface: Surface, cloud: Cloud, max_cells: int) -> Surface:
     points, wrapped = cloud.points, wrap(cloud, max_cells)
     grid, areas = wrapped.grid, area_vectors(*surface)
     area = length(areas).sum()
-    samples, faces = sample_by_area(*surface, int(5 * area / grid.cell**2) + 1000, np.random.default_rng(0))
+    samples, faces = sample_by_area(
+        *surface, int(SAMPLES_PER_CELL * area / grid.cell**2) + 1000, np.random.default_rng(0)
+    )
     nearest = KDTree(samples).query(points)[1]
     offsets = points - samples[nearest]
     far = length(offsets) > max(MISSED * cloud.spacing, 3 * cloud.noise, grid.cell)

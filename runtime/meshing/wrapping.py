@@ -15,7 +15,8 @@ from .evidence import NEIGHBOURS
 # These lengths are in point spacings.
 BALL = 2.1  # about one place in a million on a randomly sampled surface lets it through
 MARGIN = 0.7
-LONGEST_LINK = 5.0
+SHEET_ROOM = 0.4
+LONGEST_LINK, LONGEST_TWIG = 5.0, 1.0
 
 MAX_WIDENING = 2.5
 RIDGE_SLOPE = 0.68
@@ -46,13 +47,13 @@ def wrap(cloud: Cloud, max_cells: int) -> Wrap:
     grid = Grid.around(points, 1.5 * ball, cell)
 
     distances, near = KDTree(points).query(points, k=NEIGHBOURS + 1)
-    links, link_ends = _links(points, distances, near, cell, LONGEST_LINK * spacing)
+    links, link_ends, linked = _links(points, distances, near, cell, spacing)
     # Scanners sample slanted surfaces thinly, and there the ball must be larger.
     local_spacing = distances[:, -1][near].mean(axis=1) * np.sqrt(np.pi / NEIGHBOURS)
     radii = ball * (local_spacing / spacing / 1.1).clip(1, MAX_WIDENING)
     balls = np.zeros(grid.shape, np.float32)
     balls[grid.cells_of(links)] = radii[link_ends].mean(axis=1)
-    balls[grid.cells_of(points)] = radii
+    balls[grid.cells_of(points[linked])] = radii[linked]
     to_points, nearest = grid.distances(balls > 0)
     balls = balls[tuple(nearest)]
 
@@ -62,19 +63,27 @@ def wrap(cloud: Cloud, max_cells: int) -> Wrap:
     ridge = (sum(np.square(slope) for slope in np.gradient(depth, cell)) < RIDGE_SLOPE**2) & (depth > 0) & ~free
     solid = (depth > balls - 0.1 * spacing) | ridge | (to_points == 0)
     clear = ~solid & (ndimage.gaussian_filter(balls - depth, spacing / cell, truncate=2) > MARGIN * spacing)
+    # The model's sheet may run just beside the points' own, and carving it there would leave pinholes.
+    clear &= ~ndimage.maximum_filter(ridge, 2 * round(SHEET_ROOM * spacing / cell) + 1)
     backed = grid.near(depth > balls + 0.7 * spacing, ball)[grid.cells_of(points)]
     return Wrap(grid, ball, solid, clear, backed, to_points, links, link_ends)
 
 
 def _links(
-    points: np.ndarray, distances: np.ndarray, near: np.ndarray, cell: float, longest: float
-) -> tuple[np.ndarray, np.ndarray]:
+    points: np.ndarray, distances: np.ndarray, near: np.ndarray, cell: float, spacing: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points along the links, the ends of each one's link, and a mask of the cloud's points that have a link."""
     starts = np.arange(len(points) + 1) * near.shape[1]
     tree = minimum_spanning_tree(
         sparse.csr_array((distances.ravel(), near.ravel(), starts), (len(points),) * 2)
     ).tocoo()
-    ends = np.stack([tree.row, tree.col], axis=1)[(tree.data > cell) & (tree.data < longest)]
+    ends = np.stack([tree.row, tree.col], axis=1)
+    # A long link to a dead end most likely leads to a stray, and would grow a hair.
+    dead_end = (np.bincount(ends.ravel())[ends] == 1).any(axis=1)
+    kept = tree.data < np.where(dead_end, LONGEST_TWIG, LONGEST_LINK) * spacing
+    linked = np.bincount(ends[kept].ravel(), minlength=len(points)) > 0
+    ends = ends[kept & (tree.data > cell)]
     steps = np.ceil(2 * length(points[ends[:, 0]] - points[ends[:, 1]]) / cell).astype(int)
     shares = (np.arange(steps.sum()) - np.repeat(np.cumsum(steps) - steps, steps)) / np.repeat(steps, steps)
     ends = np.repeat(ends, steps, axis=0)
-    return points[ends[:, 0]] + shares[:, None] * (points[ends[:, 1]] - points[ends[:, 0]]), ends
+    return points[ends[:, 0]] + shares[:, None] * (points[ends[:, 1]] - points[ends[:, 0]]), ends, linked
