@@ -8,6 +8,7 @@ BINS = (8, 4, 72)  # height, radius, angle
 ROUNDS = 6
 MAX_REFERENCES = 200
 NEIGHBOURS = 8
+SYMMETRIC = 0.93
 TIE = 0.004  # in likeness, which is a cosine
 
 
@@ -19,8 +20,8 @@ def aligning_angles(shapes: np.ndarray) -> np.ndarray:
     """For each of (shapes, points, 3) clouds, the angle to turn it by. Most keep the heading that they have."""
     steps = BINS[2]
     spectra = np.array([_spectrum(shape.astype(float)) for shape in shapes])
-    shifts = np.zeros(len(shapes), dtype=int)
-    likeness = np.zeros((len(shapes), steps))
+    allowed = _squared_up(spectra)
+    shifts = allowed.argmax(axis=1)
     references = np.arange(len(shapes))[:: len(shapes) // MAX_REFERENCES + 1]
     for round_ in range(ROUNDS):
         known = spectra[references] * _phases(shifts[references])
@@ -28,18 +29,16 @@ def aligning_angles(shapes: np.ndarray) -> np.ndarray:
             to_each = np.fft.irfft(np.einsum("rcf,cf->rf", known, spectrum.conj()), steps)[references != index]
             if round_ >= ROUNDS - 2:  # agree with everyone first, then with those most alike
                 to_each = np.sort(to_each, axis=0)[-NEIGHBOURS:]
-            likeness[index] = to_each.mean(axis=0)
-            if likeness[index].max() > likeness[index, shifts[index]] + TIE / 10:
-                shifts[index] = likeness[index].argmax()
+            likeness = to_each.mean(axis=0) * allowed[index]
+            if likeness.max() > likeness[shifts[index]] + TIE:
+                shifts[index] = likeness.argmax()
             known[references == index] = spectrum * _phases(shifts[index])
-    nearly_best = likeness > likeness.max(axis=1, keepdims=True) - TIE
-    # Modellers line shapes up with the axes, more exactly than this estimate can.
-    usual = int(np.argmax((likeness - likeness.max(axis=1, keepdims=True)).clip(-4 * TIE).mean(axis=0)))
-    quarters = nearly_best[:, (usual + np.arange(4) * steps // 4) % steps]
-    if quarters.any(axis=1).mean() > 0.75:
-        shifts = np.where(quarters.any(axis=1), quarters.argmax(axis=1) * steps // 4, shifts - usual)
-        return shifts * 2 * np.pi / steps
-    return (shifts - _mirror_shift((spectra * _phases(shifts)).mean(axis=0))) * 2 * np.pi / steps
+    votes = np.bincount(shifts)
+    usual = int(votes.argmax())
+    if votes[usual] < len(shapes) / 3:  # they came at random, so make their mean its own mirror image in X
+        mirrored = np.fft.irfft(np.square((spectra * _phases(shifts)).mean(axis=0)).sum(axis=0), steps)
+        usual = 0 if mirrored[steps // 2 - 1] > mirrored[-1] else steps // 4
+    return (shifts - usual) * 2 * np.pi / steps
 
 
 def _spectrum(points: np.ndarray) -> np.ndarray:
@@ -57,8 +56,19 @@ def _phases(shifts: np.ndarray) -> np.ndarray:
     return np.asarray(np.exp(-2j * np.pi * np.multiply.outer(shifts, frequencies) / BINS[2])[..., None, :], "c8")
 
 
-def _mirror_shift(spectrum: np.ndarray) -> float:
-    """How far a shape is turned from being its own mirror image in X."""
-    # A pattern convolved with itself peaks at twice its mirror's angle. Bin 0 lies along -X.
-    mirror = np.fft.irfft(np.square(spectrum).sum(axis=0), BINS[2]).argmax() / 2
-    return float(mirror + 0.5 - BINS[2] / 4)
+def _squared_up(spectra: np.ndarray) -> np.ndarray:
+    """For each shape, a mask of the shifts that put its mirror plane along X or Y. Without one, all will do.
+
+    Likeness alone would turn a table until its legs met those of a table with other proportions.
+    """
+    steps = BINS[2]
+    # A pattern convolved with itself peaks at twice its mirror's angle. Bins are centred half a step on.
+    mirrored = np.fft.irfft(np.square(spectra).sum(axis=1), steps)
+    doubled = -2 * np.arange(steps) - 1
+    symmetry = np.maximum(mirrored[:, doubled % steps], mirrored[:, (doubled + steps // 2) % steps])
+    best = symmetry.max(axis=1, keepdims=True)
+    peaks = (symmetry >= np.roll(symmetry, 1, axis=1)) & (symmetry >= np.roll(symmetry, -1, axis=1))
+    good = (symmetry > best - TIE) & (peaks | (np.arange(steps) % (steps // 4) == 0))
+    # Modellers line shapes up with the axes, more exactly than this estimate can.
+    as_given = good[:, :1] & (np.arange(steps) % (steps // 4) == 0)
+    return np.where(good[:, :1] & (good[:, 0].mean() > 0.75), as_given, good) | (best < SYMMETRIC)

@@ -11,6 +11,7 @@ from hyperflow.card import Card
 from hyperflow.checkpoint import Model, save_model
 from hyperflow.errors import HyperFlowError
 from hyperflow.generation import generate
+from hyperflow.threads import only_torch_threads
 
 from .batches import Batches
 from .dataset import open_dataset
@@ -26,7 +27,7 @@ STATE_FILE = "state.safetensors"
 SAVE_SECONDS = 50
 SAVES_PER_PREVIEW = 3
 PREVIEW_PRIOR_SECONDS = 1.5
-PRIOR_SHARE, MAX_PRIOR_SECONDS = 0.07, 90
+PRIOR_SHARE, MAX_PRIOR_SECONDS = 0.07, 170
 WARM_UP_STEPS = 40
 DECAY_SHARE = 0.7
 DIVERGED_RATIO = 2.0
@@ -50,6 +51,7 @@ class Trainer:
         self._prior_seconds = 0 if self._objective.trains_prior else min(PRIOR_SHARE * total, MAX_PRIOR_SECONDS)
         self._main_seconds = total - self._prior_seconds
 
+    @only_torch_threads()
     def run(self) -> None:
         state, team = self._state, self._team
         objective = team.sharing_gradients(self._objective)

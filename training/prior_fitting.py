@@ -12,7 +12,7 @@ from .optimiser import Optimiser
 
 BATCH_SIZE = 256
 ENCODINGS_PER_SHAPE = 8
-MAX_EPOCHS = 2000  # with more, a small data set is only learnt by heart
+MAX_EPOCHS = 6000  # with more, a small data set is only learnt by heart
 
 
 def fit_prior(

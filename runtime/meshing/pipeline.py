@@ -10,6 +10,7 @@ from ..geometry.remeshing import Surface, edge_length_for, with_face_count
 from ..limits import DEFAULT_FACES, MAX_SEED, check_faces, check_range
 from ..loading import ModelChoice, load_all
 from ..shape import FittedMesh, Mesh, Shape
+from ..threads import one_thread
 from ..triangulation import triangulate
 from .cloud import Cloud, prepare, with_tangent_points
 from .detail import Prior, drawn_onto
@@ -42,6 +43,7 @@ QUALITIES = {
 DENSE_POINTS = 15_000
 
 
+@one_thread()
 def mesh(
     points: np.ndarray,
     *,

@@ -15,7 +15,6 @@ from .evidence import NEIGHBOURS
 # These lengths are in point spacings.
 BALL = 2.1  # about one place in a million on a randomly sampled surface lets it through
 MARGIN = 0.7
-SHEET_ROOM = 0.4
 LONGEST_LINK, LONGEST_TWIG = 5.0, 1.0
 
 MAX_WIDENING = 2.5
@@ -63,8 +62,8 @@ def wrap(cloud: Cloud, max_cells: int) -> Wrap:
     ridge = (sum(np.square(slope) for slope in np.gradient(depth, cell)) < RIDGE_SLOPE**2) & (depth > 0) & ~free
     solid = (depth > balls - 0.1 * spacing) | ridge | (to_points == 0)
     clear = ~solid & (ndimage.gaussian_filter(balls - depth, spacing / cell, truncate=2) > MARGIN * spacing)
-    # The model's sheet may run just beside the points' own, and carving it there would leave pinholes.
-    clear &= ~ndimage.maximum_filter(ridge, 2 * round(SHEET_ROOM * spacing / cell) + 1)
+    # Among few points the model's sheet may run cells away from theirs, and carving it would leave pinholes.
+    clear &= ~ndimage.maximum_filter(ridge, 2 * max(round(spacing / cell - 2.5), 0) + 1)
     backed = grid.near(depth > balls + 0.7 * spacing, ball)[grid.cells_of(points)]
     return Wrap(grid, ball, solid, clear, backed, to_points, links, link_ends)
 
