@@ -69,7 +69,10 @@ def grow(
     field, keys = shape.field(choose_device(device)), [directions * SPHERE_RADIUS]
     for weights, frames in zip(field.weights.split(1, dim=1), field.frames.split(1), strict=True):
         keys.append(carry(VelocityField(weights, frames, field.width), keys[-1]))
-    placed = shape.placement.apply(np.array(keys))
+    # On the way the flow overshoots, often several times over, so each key is scaled into a steadily changing box.
+    low, high = np.min(keys, axis=1, keepdims=True), np.max(keys, axis=1, keepdims=True)
+    box_low, box_high = (np.linspace(side[0], side[-1], len(keys)) for side in (low, high))
+    placed = shape.placement.apply(box_low + (keys - low) / (high - low) * (box_high - box_low))
     return Animation(vertices=placed[0], faces=polygons, directions=directions, keys=placed)
 
 

@@ -29,14 +29,14 @@ def stage(centre: Vector, width: float, pixels: tuple[int, int]) -> Any:
     scene = bpy.context.scene
     camera, sun = bpy.data.cameras.new("Camera"), bpy.data.lights.new("Sun", "SUN")
     camera.type, camera.ortho_scale, camera.clip_start, camera.clip_end = "ORTHO", width, width / 10, width * 4
-    sun.energy, sun.angle = 2.6, 0.5
+    sun.energy, sun.angle = 3.6, 0.5
     for data, tilt, turn in ((sun, 42, -15), (camera, 68, 32)):
         obj = bpy.data.objects.new(data.name, data)
         obj.rotation_euler = (math.radians(tilt), 0, math.radians(turn))
         obj.location = centre + obj.rotation_euler.to_matrix() @ Vector((0, 0, 2 * width))
         scene.collection.objects.link(obj)
     scene.camera, scene.world = obj, bpy.data.worlds.new("World")
-    scene.world.color = (0.16, 0.18, 0.22)
+    scene.world.color = (0.05, 0.06, 0.08)
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 24, False
     scene.render.resolution_x, scene.render.resolution_y = pixels
     return obj
