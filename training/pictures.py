@@ -32,10 +32,10 @@ def draw(points: np.ndarray, faces: np.ndarray | None = None, size: int = 220) -
             pen.circle(tuple(pixels[index]), dot, fill=(int(80 - 70 * seen[index, 2]),) * 3)
     else:
         normals = trimesh.Trimesh(seen, faces, process=False).face_normals
-        front = np.flatnonzero(normals[:, 2] > 0)
-        front = front[np.argsort(seen[faces[front], 2].mean(axis=1))]
-        shades = (0.3 + 0.7 * (normals[front] @ LIGHT).clip(0))[:, None] * SURFACE_COLOUR
-        for corners, shade in zip(pixels[faces[front]].reshape(-1, 6).tolist(), shades.astype(int), strict=True):
+        normals = normals * np.sign(normals[:, 2:])  # an open mesh shows its back too
+        order = np.argsort(seen[faces, 2].mean(axis=1))
+        shades = (0.3 + 0.7 * (normals[order] @ LIGHT).clip(0))[:, None] * SURFACE_COLOUR
+        for corners, shade in zip(pixels[faces[order]].reshape(-1, 6).tolist(), shades.astype(int), strict=True):
             pen.polygon(corners, fill=tuple(shade))
     return image.reduce(2)
 
