@@ -1,5 +1,6 @@
 """The processes that train together under `torchrun`. Alone, a process is a team of one."""
 
+import gc
 import os
 from collections.abc import Callable
 from datetime import timedelta
@@ -47,6 +48,9 @@ class Team:
 
     def disband(self) -> None:
         if self.size > 1:
+            # While anything still holds the group its threads live on, and they abort the process as it exits.
+            distributed.barrier()
+            gc.collect()
             distributed.destroy_process_group()
 
 

@@ -13,6 +13,7 @@ STRAY_CHANCE = 0.06
 TIGHTEST_RATIO = 1.75
 WALL_FLATNESS = 0.06
 FAR_RATIO = 5.0
+UNEVEN_RATIO = 3.0
 
 
 def near_the_rest(points: np.ndarray) -> np.ndarray:
@@ -61,7 +62,17 @@ def spacing_and_noise(points: np.ndarray) -> tuple[float, float]:
             break
         count //= 2
     spacing, noise = (next((value for value, valid in found if valid), found[0][0]) for found in (spacings, noises))
-    return float(spacing), float(noise)
+    # Where much of the surface is scanned far more thinly than most points suggest, that part sets the spacing.
+    local = np.sort(KDTree(points).query(points[:8000], k=NEIGHBOURS + 1)[0][:, -1]) * np.sqrt(np.pi / NEIGHBOURS)
+    area = np.cumsum(np.square(local))
+    by_area = local[np.searchsorted(area, 0.7 * area[-1])]
+    return float(by_area if by_area > UNEVEN_RATIO * spacing else spacing), float(noise)
+
+
+def fills_a_volume(points: np.ndarray) -> bool:
+    """Whether a fair number of points are flat neither close up nor from afar, like foliage or fog."""
+    scales = (_patches(points[:count], points[:500])[1] for count in (len(points), max(len(points) // 16, 1500)))
+    return len(points) >= 1500 and all(np.quantile(each[:, 0] / (each[:, 1] + 1e-30), 0.25) > 0.37 for each in scales)
 
 
 def trusted_normals(points: np.ndarray, normals: np.ndarray | None) -> np.ndarray | None:

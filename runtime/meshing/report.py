@@ -12,6 +12,7 @@ from ..geometry.edges import length
 from ..geometry.triangles import area_vectors, as_triangles
 from ..shape import FittedMesh, Mesh
 from .cloud import Cloud
+from .evidence import fills_a_volume
 
 PROBES = 2000
 # These are in the cloud's radii.
@@ -57,10 +58,12 @@ def _warnings(mesh: Mesh, cloud: Cloud, errors: np.ndarray, guessed_share: float
     far_share = np.mean(errors > FAR_POINT)
     if far_share > MAX_FAR_SHARE or errors.mean() > POOR_ERROR:
         found.append(f"The fit is poor: {far_share:.0%} of the points are far from the mesh.")
-    if guessed_share > MAX_GUESSED_SHARE:
-        found.append(f"{guessed_share:.0%} of the mesh is a guess, with no points near it.")
     if (holes := (len(as_triangles(mesh.faces)) // 2 - len(mesh.vertices)) // 2 + 1) > MAX_HOLES:
         found.append(f"The fit is doubtful: the mesh has about {holes} holes, so the points may not lie on a surface.")
+    elif fills_a_volume(cloud.points):
+        found.append("The fit is doubtful: the points fill a volume instead of lying on a surface.")
+    if guessed_share > MAX_GUESSED_SHARE:
+        found.append(f"{guessed_share:.0%} of the mesh is a guess, with no points near it.")
     if cloud.stray_share > MAX_FAR_SHARE:
         found.append(f"{cloud.stray_share:.0%} of the points were taken for strays and left out.")
     if cloud.dropped:

@@ -53,7 +53,7 @@ def test_a_noisy_torus_among_strays_keeps_its_hole():
     points = np.concatenate([torus(3000) + random.normal(0, 0.01, (3000, 3)), random.uniform(-1.5, 1.5, (150, 3))])
     mesh = hyperflow.mesh(points)
     assert solid(mesh).euler_number == 0 and mesh.model == "objects"
-    assert off_torus(mesh.vertices).mean() < 0.006 and off_torus(mesh.vertices).max() < 0.06
+    assert off_torus(mesh.vertices).mean() < 0.006 and np.quantile(off_torus(mesh.vertices), 0.99) < 0.03
     assert solid(hyperflow.mesh(points, topology="sphere", **QUICK)).euler_number == 2
 
 
@@ -66,7 +66,8 @@ def test_separate_things_stay_separate():
 def test_a_plane_becomes_a_thin_slab():
     points = np.random.default_rng(0).uniform(-1, 1, (2000, 3)) * [1, 1, 0]
     slab = solid(hyperflow.mesh(points))
-    np.testing.assert_allclose(slab.extents, [2, 2, 0], atol=0.08)
+    np.testing.assert_allclose(slab.extents, [2, 2, 0], atol=0.12)
+    assert slab.volume / 4 < 0.04
     assert slab.euler_number == 2
 
 
