@@ -38,7 +38,8 @@ def variations(
     check_range("strength", strength, 0, 1)
     check_range("seed", seed, 0, MAX_SEED)
     loaded, (shape,) = shapes_in_one_model([subject], model, device)
-    others = (replace(random_shape(loaded, seed, index), placement=shape.placement) for index in range(count))
+    places = range(MAX_COUNT, MAX_COUNT + count)  # past those of `generate`, which may have made the subject
+    others = (replace(random_shape(loaded, seed, place), placement=shape.placement) for place in places)
     return [triangulate(blend(loaded, shape, other, strength), faces, quads=quads, device=device) for other in others]
 
 
