@@ -46,7 +46,7 @@ def build_for(system: str, has_nvidia_driver: bool) -> Build:
         return Build("PyTorch for Apple silicon", None, 200, 900)
     if has_nvidia_driver:
         return Build("PyTorch for NVIDIA cards", "auto", 3000, 6500)
-    return Build("PyTorch for the CPU", "cpu", 300, 1200)
+    return Build("PyTorch for the CPU", "cpu", 350, 1350)
 
 
 def requirements() -> list[str]:
