@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from environment import ROOT, TORCH, prepared_python
+from environment import ROOT, TORCH, dependencies, prepared_python
 
 MODULE = "bl_ext.user_default.hyperflow"
 
@@ -34,7 +34,7 @@ def add_wheels(archive: Path) -> Path:
 
     The wheels are not in the manifest, because Blender would unpack those into a folder that all add-ons share.
     """
-    needed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
+    needed = dependencies()
     tag = f"{sysconfig.get_platform()}-python{sysconfig.get_python_version()}"
     offline = archive.with_name(f"{archive.stem}-{tag}.zip")
     with tempfile.TemporaryDirectory() as wheels:

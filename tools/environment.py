@@ -13,6 +13,10 @@ TORCH = "torch==2.13.0"
 TOOLS = ["pytest", "ruff", "mypy"]
 
 
+def dependencies() -> list[str]:
+    return tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
+
+
 def prepared_python(blender: str | None = None) -> Path:
     """A Python with the project, Blender as a module, and the test tools."""
     if sys.version_info[:2] not in BPY_FOR_PYTHON:
@@ -20,10 +24,9 @@ def prepared_python(blender: str | None = None) -> Path:
     blender = blender or BPY_FOR_PYTHON[sys.version_info[:2]]
     folder = ROOT / f".venv-{blender}"
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     numpy = ["numpy<2"] if sys.version_info < (3, 13) else []  # those builds of bpy were compiled against it
     wanted = [TORCH, f"bpy=={blender}.*", *numpy, *TOOLS, "--editable", str(ROOT)]
-    stamp, content = folder / "installed.txt", "\n".join(wanted + project["dependencies"])
+    stamp, content = folder / "installed.txt", "\n".join(wanted + dependencies())
     if not stamp.exists() or stamp.read_text(encoding="utf-8") != content:
         print(f"Setting up {folder.name}. The first time, this downloads PyTorch and Blender.", flush=True)
         venv.create(folder, with_pip=True)

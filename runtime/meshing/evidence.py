@@ -45,6 +45,11 @@ def not_strays(points: np.ndarray) -> np.ndarray:
     return reach <= np.clip(radius, TIGHTEST_RATIO * usual, LONELY_RATIO * usual)
 
 
+def spacing_for(reach: np.ndarray) -> np.ndarray:
+    """The point spacing at which a disc of radius `reach` holds `NEIGHBOURS` points."""
+    return reach * np.sqrt(np.pi / NEIGHBOURS)
+
+
 def spacing_and_noise(points: np.ndarray) -> tuple[float, float]:
     """Each is measured at the finest scale at which it means something, by thinning the cloud.
 
@@ -56,14 +61,14 @@ def spacing_and_noise(points: np.ndarray) -> tuple[float, float]:
     while not spacings or count >= 150:
         reach, spreads, _, _ = _patches(points[:count], points[: min(count, PROBES)])
         across, narrow, wide = spreads.T
-        spacings.append((np.quantile(reach, 0.6) * np.sqrt(np.pi / NEIGHBOURS), np.median(narrow / wide) > 0.25))
+        spacings.append((float(spacing_for(np.asarray(np.quantile(reach, 0.6)))), np.median(narrow / wide) > 0.25))
         noises.append((np.sqrt(np.quantile(across, 0.15) / 7), np.quantile(across / (narrow + 1e-30), 0.25) < 0.3))
         if spacings[-1][1] and noises[-1][1]:
             break
         count //= 2
     spacing, noise = (next((value for value, valid in found if valid), found[0][0]) for found in (spacings, noises))
     # Where much of the surface is scanned far more thinly than most points suggest, that part sets the spacing.
-    local = np.sort(KDTree(points).query(points[:8000], k=NEIGHBOURS + 1)[0][:, -1]) * np.sqrt(np.pi / NEIGHBOURS)
+    local = spacing_for(np.sort(KDTree(points).query(points[:8000], k=NEIGHBOURS + 1)[0][:, -1]))
     area = np.cumsum(np.square(local))
     by_area = local[np.searchsorted(area, 0.7 * area[-1])]
     return float(by_area if by_area > UNEVEN_RATIO * spacing else spacing), float(noise)

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from ..geometry.edges import length
 from ..geometry.grid import Grid, outer_part
 from .cloud import Cloud
-from .evidence import NEIGHBOURS
+from .evidence import NEIGHBOURS, spacing_for
 
 # These lengths are in point spacings.
 BALL = 2.1  # about one place in a million on a randomly sampled surface lets it through
@@ -48,7 +48,7 @@ def wrap(cloud: Cloud, max_cells: int) -> Wrap:
     distances, near = KDTree(points).query(points, k=NEIGHBOURS + 1)
     links, link_ends, linked = _links(points, distances, near, cell, spacing)
     # Scanners sample slanted surfaces thinly, and there the ball must be larger.
-    local_spacing = distances[:, -1][near].mean(axis=1) * np.sqrt(np.pi / NEIGHBOURS)
+    local_spacing = spacing_for(distances[:, -1][near].mean(axis=1))
     radii = ball * (local_spacing / spacing / 1.1).clip(1, MAX_WIDENING)
     balls = np.zeros(grid.shape, np.float32)
     balls[grid.cells_of(links)] = radii[link_ends].mean(axis=1)
