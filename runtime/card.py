@@ -7,7 +7,7 @@ from typing import Any
 
 from .errors import HyperFlowError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "hyperflow"
 MAX_CHECKPOINT_BYTES = 512 * 2**20
 MAX_HEADER_BYTES = 2**20
@@ -55,4 +55,5 @@ def _parse(path: Path, stored: dict[str, Any]) -> Header:
         raise HyperFlowError(f"{path.name} comes from a newer HyperFlow (format {stored['format']}): please update.")
     if stored["frame"] not in (UPRIGHT, PRINCIPAL):
         raise damaged(path, "its frame is unknown")
-    return Header(dict(stored["architecture"]), stored["frame"], Card(**stored["card"]))
+    architecture = {"blocks": 0, **stored["architecture"]}  # format 1 had no blocks
+    return Header(architecture, stored["frame"], Card(**stored["card"]))

@@ -18,7 +18,7 @@ from .errors import HyperFlowError
 from .model import Architecture, Network, VelocityField
 from .shape import Placement, Shape
 
-MAX_STAGES = 128
+MAX_DEPTH = 128
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,9 @@ def load_model(path: Path, device: torch.device | str = "cpu") -> Model:
 def _plausible(sizes: dict[str, int], file_bytes: int) -> bool:
     """Whether a file of this length could hold the largest layers, so that building them is safe."""
     if sizes.keys() != asdict(Architecture()).keys() or not all(
-        type(size) is int and size > 0 for size in sizes.values()
+        type(size) is int and size >= (name != "blocks") for name, size in sizes.items()
     ):
         return False
     head = sizes["hyper_rank"] * sizes["stages"] * sizes["field_width"] ** 2
-    return max(head, max(sizes.values()) ** 2) <= file_bytes and sizes["stages"] <= MAX_STAGES
+    blocks = sizes["blocks"] * max(sizes["encoder_width"], sizes["hyper_width"]) ** 2
+    return max(head, blocks, max(sizes.values()) ** 2) <= file_bytes and max(sizes["stages"], sizes["blocks"]) <= MAX_DEPTH

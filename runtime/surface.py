@@ -10,7 +10,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from .geometry.neighbours import nearest_indices, take_rows
+from .geometry.neighbours import Nearest, nearest_indices, take_rows
 from .geometry.sphere import unit_sphere
 from .model import VelocityField
 from .model.network import SPHERE_RADIUS
@@ -52,14 +52,19 @@ class Gaps:
     cost, it rewards shrinking a misplaced triangle, which is what removes webs between legs."""
 
 
+def draw_jitter(random: np.random.Generator) -> np.ndarray:
+    """All that is random in a `FlowedSurface`, as (4, 3): the sphere's turn, then its samples' offsets."""
+    return np.vstack([Rotation.random(None, random).as_matrix(), random.random(3)]).astype(np.float32)
+
+
 class FlowedSurface:
     """A randomly turned sphere mesh, carried by each field of a batch. Every term is (batch,)."""
 
-    def __init__(self, field: VelocityField, vertex_count: int, random: np.random.Generator) -> None:
+    def __init__(self, field: VelocityField, vertex_count: int, jitter: Tensor | np.ndarray) -> None:
         self._template = _template(vertex_count, field.weights.device)
-        self._random = random
         self._resolution = vertex_count / REFERENCE_VERTICES
-        turn = field.weights.new_tensor(Rotation.random(None, random).as_matrix())
+        jitter = torch.as_tensor(jitter, device=field.weights.device)
+        turn, self._offsets = jitter[:3], jitter[3]
         vertices, self._log_det = field.flow(self._template.vertices @ turn)
         corners = _select(vertices, self._template.corners).unflatten(1, (-1, 3))
         first, second, third = corners.unbind(2)
@@ -69,13 +74,13 @@ class FlowedSurface:
         doubled_areas = (crossed.square().sum(dim=2) + 1e-14).sqrt()
         self._areas, self._normals = doubled_areas / 2, crossed / doubled_areas[..., None]
 
-    def gaps(self, clouds: Tensor, probes: Tensor, samples: int) -> Gaps:
+    def gaps(self, clouds: Tensor, probes: Tensor, samples: int, nearest: Nearest = nearest_indices) -> Gaps:
         """From `samples` surface points, drawn by area, to `clouds`; and from `probes` to the surface."""
         faces, places = self._draw(samples * OVERSAMPLING)
         with torch.no_grad():
             dense = self._points(faces, places)
-            closest = nearest_indices(probes, dense)
-            targets = take_rows(clouds, nearest_indices(dense[:, ::OVERSAMPLING], clouds))
+            closest = nearest(probes, dense)
+            targets = take_rows(clouds, nearest(dense[:, ::OVERSAMPLING], clouds))
         sampled = faces[:, ::OVERSAMPLING]
         share = self._areas.gather(1, sampled)
         share = share / share.detach()
@@ -116,9 +121,9 @@ class FlowedSurface:
         """Stratified samples: their (batch, count) faces and (count, 2) places within a face."""
         index = torch.arange(count, device=self._areas.device)
         cumulative = self._areas.cumsum(dim=1)
-        quantiles = (index + self._random.random()) / count * cumulative[:, -1:]
+        quantiles = (index + self._offsets[0]) / count * cumulative[:, -1:]
         faces = torch.searchsorted(cumulative.contiguous(), quantiles).clamp(max=cumulative.shape[1] - 1)
-        places = torch.stack([(index * step + self._random.random()) % 1 for step in PLASTIC_STEPS], dim=1)
+        places = (torch.stack([index * step for step in PLASTIC_STEPS], dim=1) + self._offsets[1:]) % 1
         return faces, torch.where(places.sum(dim=1, keepdim=True) > 1, 1 - places, places)
 
     def _points(self, faces: Tensor, places: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from hyperflow.geometry.frames import in_unit_ball
 from hyperflow.geometry.visibility import views_seeing
 
 from .headings import aligning_angles, turned
+from .procedural import procedural_cloud
 from .settings import Settings
 from .sources import read_shapes
 
@@ -62,6 +63,8 @@ def _finish(
                 if settings.outer_only:
                     points = _outer_points(points)
                 file.write(_fixed_size(points, random).tobytes())
+            for _ in range(settings.procedural if name == "train.f16" else 0):
+                file.write(_fixed_size(in_unit_ball(procedural_cloud(random)), random).tobytes())
 
 
 def _mapped(path: Path) -> np.ndarray:

@@ -1,10 +1,13 @@
 """The training loop. Every schedule follows the clock, so a run ends on time with its schedule complete."""
 
+import math
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 from tqdm import tqdm
 
 from hyperflow.card import Card
@@ -13,14 +16,16 @@ from hyperflow.errors import HyperFlowError
 from hyperflow.generation import generate
 from hyperflow.threads import only_torch_threads
 
-from .batches import Batches
+from .accelerator import abilities_of
+from .batches import Batch, Batches
 from .dataset import open_dataset
 from .objectives import OBJECTIVES
 from .optimiser import Optimiser
 from .pictures import draw, save_curves, save_sheet
 from .prior_fitting import fit_prior
+from .replay import Replayed
 from .state import State, save_state
-from .team import Team, has_fast_bfloat16
+from .team import Team
 from .validation import ERROR, LOG_LIKELIHOOD, validate
 
 STATE_FILE = "state.safetensors"
@@ -30,6 +35,7 @@ PREVIEW_PRIOR_SECONDS = 1.5
 PRIOR_SHARE, MAX_PRIOR_SECONDS = 0.07, 170
 WARM_UP_STEPS = 40
 DECAY_SHARE = 0.7
+RECORDINGS = 12  # a recorded step follows its schedule in this many jumps
 DIVERGED_RATIO = 2.0
 MAX_FAILED_STEPS = 30
 
@@ -40,13 +46,14 @@ class Trainer:
         settings, network = state.settings, state.network.to(team.device).requires_grad_()
         self._random = np.random.default_rng([settings.seed, team.rank, state.steps])
         torch.manual_seed(self._random.integers(2**63))
-        self._mixed_precision = has_fast_bfloat16(team.device)
+        abilities = abilities_of(team.device, network.architecture)
+        self._mixed_precision = abilities.bfloat16
         self._dataset = open_dataset(folder)
         self._batches = Batches(self._dataset.train, settings.frame, self._random, team.device)
-        self._objective = OBJECTIVES[settings.objective](network, self._random, self._mixed_precision)
+        self._objective = OBJECTIVES[settings.objective](network, abilities)
         self._optimiser = Optimiser(network.named_parameters(), self._mixed_precision)
         self._optimiser.restore(state.optimiser)
-        self._losses: list[torch.Tensor] = []
+        self._losses: list[float] = []
         total = settings.minutes * 60
         self._prior_seconds = 0 if self._objective.trains_prior else min(PRIOR_SHARE * total, MAX_PRIOR_SECONDS)
         self._main_seconds = total - self._prior_seconds
@@ -54,7 +61,10 @@ class Trainer:
     @only_torch_threads()
     def run(self) -> None:
         state, team = self._state, self._team
-        objective = team.sharing_gradients(self._objective)
+        # The prior's adaptive solver cannot be recorded, nor can the exchange of gradients.
+        recordable = team.device.type == "cuda" and team.size == 1 and not self._objective.trains_prior
+        learn = Replayed(partial(self._learn, team.sharing_gradients(self._objective)), recordable)
+        batches = self._batches.varied(state.settings.batch_size)
         self._started = time.monotonic() - state.seconds
         last_saved, first_step, failures = state.seconds, state.steps, 0
         layout = "{percentage:3.0f}%|{bar}| {desc}"
@@ -64,20 +74,26 @@ class Trainer:
                 if seconds - last_saved > SAVE_SECONDS and state.steps > first_step:
                     last_saved = seconds
                     team.led(self._save_progress)
-                loss = objective(self._batches.varied(state.settings.batch_size), progress)
-                loss.backward()
+                rate = min((state.steps + 1) / WARM_UP_STEPS, (1 - progress) / DECAY_SHARE + 0.01, 1)
+                phase = round(progress * RECORDINGS) / RECORDINGS if recordable else progress
+                loss = float(learn(phase, torch.full((), rate, device=team.device), *next(batches)))
                 state.steps += 1
-                rate = min(state.steps / WARM_UP_STEPS, (1 - progress) / DECAY_SHARE + 0.01, 1)
-                failures = 0 if self._optimiser.step(rate) else failures + 1
+                failures = 0 if math.isfinite(loss) else failures + 1
                 if failures >= MAX_FAILED_STEPS:
                     raise self._diverged()
-                self._losses.append(loss.detach())
+                self._losses.append(loss)
                 left = tqdm.format_interval(max(state.settings.minutes * 60 - seconds, 0))
                 bar.set_description_str(f"{left} left, step {state.steps}, {self._latest_error()}", refresh=False)
                 bar.update(min(seconds, self._main_seconds) - bar.n)
             bar.update(self._main_seconds - bar.n)
         state.seconds = seconds
         team.led(self._finish)
+
+    def _learn(self, objective: nn.Module, progress: float, rate: Tensor, *batch: Tensor) -> Tensor:
+        """One step. Its loss, or NaN if the step was not taken."""
+        loss = objective(Batch(*batch), progress)
+        loss.backward()
+        return loss.detach().where(self._optimiser.step(rate), torch.nan)
 
     def _clock(self) -> float:
         return time.monotonic() - self._started
@@ -104,7 +120,7 @@ class Trainer:
         best = min((row[ERROR] for row in state.history), default=np.inf)
         if not scores[ERROR] < DIVERGED_RATIO * best:
             raise self._diverged()
-        loss = float(torch.stack(self._losses).nanmean())
+        loss = float(torch.tensor(self._losses).nanmean())
         self._losses.clear()
         state.history.append({"minutes": state.seconds / 60, "training loss": loss, **scores})
         state.optimiser = self._optimiser.state()

@@ -6,16 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hyperflow.geometry.neighbours import Nearest, nearest_indices
 from hyperflow.model import Network, SphericalLogNormal
 from hyperflow.model.network import BASE, log_density
 from hyperflow.surface import FlowedSurface
 
+from .accelerator import Abilities
 from .batches import Batch
 
 WEB_DISTANCE = 0.02  # nearer triangles are not shrunk, or thin parts would waste away
 # Small parts, such as wheels and engines, hold few points. Squaring their distance makes them count.
 SMALL_PART, MISSING_WEIGHT = 0.15, 25.0
 FINAL_SMOOTHNESS = 0.4
+VERTICES, KERNEL_VERTICES = (500, 1000, 1400), (1000, 2500, 4000)  # early, late and last
 DIVERGENCE_WEIGHT = 1e-3
 
 GAUSSIAN_SHARE = 0.2  # of the likelihood objective's time
@@ -26,13 +29,13 @@ class Objective(nn.Module):
     trains_prior: bool
     """If not, the prior is fitted to the encoder's latents apart."""
 
-    def __init__(self, network: Network, random: np.random.Generator, mixed_precision: bool) -> None:
+    def __init__(self, network: Network, abilities: Abilities) -> None:
         super().__init__()
-        self.network, self.random, self.mixed_precision = network, random, mixed_precision
+        self.network, self.abilities = network, abilities
 
     def posterior(self, scans: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A sampled latent for each scan, with the mean and log deviation that it was drawn from."""
-        mean, log_deviation = self.network.encoder(scans, self.mixed_precision)
+        mean, log_deviation = self.network.encoder(scans, self.abilities.bfloat16)
         return mean + log_deviation.exp() * torch.randn_like(mean), mean, log_deviation
 
 
@@ -43,11 +46,18 @@ class SurfaceObjective(Objective):
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
         latents, mean, log_deviation = self.posterior(batch.scans)
-        field = self.network.hypernetwork(latents, self.mixed_precision)
-        vertices = 100 * round(float(np.interp(progress, [0.3, 0.8, 1.0], [5, 10, 14])))
-        surface = FlowedSurface(field, vertices, self.random)
+        field = self.network.hypernetwork(latents, self.abilities.bfloat16)
+        nearest: Nearest = nearest_indices
+        schedule = VERTICES
+        if self.abilities.kernels:
+            from . import kernels
+
+            field = kernels.FusedField(field.weights, field.frames, field.width)
+            nearest, schedule = kernels.nearest_indices, KERNEL_VERTICES
+        vertices = 100 * round(float(np.interp(progress, [0.3, 0.8, 1.0], schedule)) / 100)
+        surface = FlowedSurface(field, vertices, batch.jitter)
         samples = 256 + vertices // 2
-        gaps = surface.gaps(batch.targets, batch.targets[:, -samples * 2 // 3 :], samples)
+        gaps = surface.gaps(batch.targets, batch.targets[:, -samples * 2 // 3 :], samples, nearest)
         webs = gaps.area_change * (gaps.to_cloud.detach() - WEB_DISTANCE).relu()
         from_gaussian = 0.5 * (mean.square() + (2 * log_deviation).exp() - 1) - log_deviation
         loss: Tensor = (
@@ -66,7 +76,7 @@ class LikelihoodObjective(Objective):
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
         latents, _, log_deviation = self.posterior(batch.scans)
-        field = self.network.hypernetwork(latents, self.mixed_precision)
+        field = self.network.hypernetwork(latents, self.abilities.bfloat16)
         points = batch.targets[:, -LIKELIHOOD_POINTS:]
         if progress < GAUSSIAN_SHARE:
             origins, log_det = field.inverse(points)

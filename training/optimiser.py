@@ -25,23 +25,32 @@ class Optimiser:
             if weight.ndim == 2 and min(weight.shape) >= 32 and max(weight.shape) <= 1024
         }
         self._others = {name: weight for name, weight in self._parameters.items() if name not in self._momenta}
-        self._adam = torch.optim.Adam(self._others.values(), betas=(MOMENTUM, 0.98), fused=True)
+        device = next(iter(self._parameters.values())).device
+        self._adam_rate = torch.zeros((), device=device)
+        self._adam = torch.optim.Adam(
+            self._others.values(), self._adam_rate, (MOMENTUM, 0.98), fused=True, capturable=device.type == "cuda"
+        )
 
     @torch.no_grad()
-    def step(self, rate: float) -> bool:
-        """Use up the gradients, at `rate` times the full rates. If they are not finite, change nothing."""
-        finite = bool(nn.utils.clip_grad_norm_(self._parameters.values(), MAX_GRADIENT_NORM, foreach=None).isfinite())
-        if finite:
-            self._adam.param_groups[0]["lr"] = ADAM_RATE * rate
-            self._adam.step()
-            for name, momentum in self._momenta.items():
-                weight = self._parameters[name]
-                if weight.grad is not None:
-                    momentum.lerp_(weight.grad, 1 - MOMENTUM)
-                    direction = _orthogonalised(weight.grad.lerp(momentum, MOMENTUM).to(self._dtype))
-                    weight.mul_(1 - MUON_RATE * rate * MUON_DECAY)
-                    weight.add_(direction, alpha=-MUON_RATE * rate * 0.2 * max(weight.shape) ** 0.5)
-        for weight in self._parameters.values():
+    def step(self, rate: Tensor) -> Tensor:
+        """Use up the gradients, at `rate` times the full rates. If they are not finite, no weight moves.
+
+        It says whether they were. It never branches on that, so that a CUDA graph can replay it.
+        """
+        weights = {name: weight for name, weight in self._parameters.items() if weight.grad is not None}
+        finite = nn.utils.clip_grad_norm_(weights.values(), MAX_GRADIENT_NORM).isfinite()
+        rate = rate * finite
+        shrinking, descent = 1 - MUON_RATE * MUON_DECAY * rate, -MUON_RATE * 0.2 * rate
+        for name, weight in weights.items():
+            assert weight.grad is not None
+            gradient = weight.grad.nan_to_num_(0, 0, 0)
+            if name in self._momenta:
+                momentum = self._momenta[name].lerp_(gradient, 1 - MOMENTUM)
+                direction = _orthogonalised(gradient.lerp(momentum, MOMENTUM).to(self._dtype))
+                weight.mul_(shrinking).addcmul_(direction, descent, value=max(weight.shape) ** 0.5)
+        self._adam_rate.copy_(ADAM_RATE * rate)
+        self._adam.step()
+        for weight in weights.values():
             weight.grad = None
         return finite
 

@@ -4,11 +4,13 @@ import time
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from hyperflow.model import Network
 
 from .batches import Batches
 from .optimiser import Optimiser
+from .replay import Replayed
 
 BATCH_SIZE = 256
 ENCODINGS_PER_SHAPE = 8
@@ -22,20 +24,24 @@ def fit_prior(
     order = np.tile(random.permutation(len(batches.shapes)), ENCODINGS_PER_SHAPE)
     encoded = []
     with torch.no_grad():
-        for indices in np.array_split(order, len(order) // 32 + 1):
-            encoded.append(network.encoder(batches.clean(indices).scans, mixed_precision)[0])
+        for indices in np.array_split(order, len(order) // 128 + 1):
+            encoded.append(network.encoder(batches.clean(indices)[0], mixed_precision)[0])
             if time.monotonic() - start > seconds / 4:
                 break
     latents = torch.cat(encoded)
     optimiser = Optimiser(network.prior.named_parameters(), mixed_precision)
-    max_steps = MAX_EPOCHS * len(batches.shapes) // BATCH_SIZE
-    for step in range(max_steps):
-        progress = max((time.monotonic() - start) / seconds, step / max_steps)
-        if progress >= 1:
-            break
+
+    def learn(_: None, rate: Tensor) -> Tensor:
         ends = latents[torch.randint(len(latents), (BATCH_SIZE,), device=latents.device)]
         noise, moment = torch.randn_like(ends), torch.rand_like(ends[:, :1])
         with torch.autocast(latents.device.type, torch.bfloat16, enabled=mixed_precision):
             velocity = network.prior.velocity(moment, torch.lerp(noise, ends, moment))
         (velocity - (ends - noise)).square().mean().backward()
-        optimiser.step(1 - progress)
+        return optimiser.step(rate)
+
+    replayed, max_steps = Replayed(learn, latents.is_cuda), MAX_EPOCHS * len(batches.shapes) // BATCH_SIZE
+    for step in range(max_steps):
+        progress = max((time.monotonic() - start) / seconds, step / max_steps)
+        if progress >= 1:
+            break
+        replayed(None, latents.new_full((), 1 - progress))

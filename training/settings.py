@@ -14,6 +14,7 @@ class Settings:
     up: str | None = None
     keep_headings: bool = False
     outer_only: bool = False
+    procedural: int = 0
     batch_size: int = 24
     seed: int = 0
     start_from: str | None = None

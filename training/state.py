@@ -14,7 +14,7 @@ from hyperflow.model import Architecture, Network
 
 from .settings import Settings
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 METADATA_KEY = "hyperflow_training"
 
 

@@ -52,9 +52,3 @@ class Team:
             distributed.barrier()
             gc.collect()
             distributed.destroy_process_group()
-
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

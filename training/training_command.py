@@ -15,12 +15,16 @@ from hyperflow.checkpoint import load_model
 from hyperflow.errors import HyperFlowError
 from hyperflow.model import Architecture, Network
 
+from .accelerator import abilities_of
 from .dataset import prepare_dataset
 from .loop import STATE_FILE, Trainer
 from .objectives import OBJECTIVES
 from .settings import Settings
 from .state import State, load_state, save_state
 from .team import Team
+
+MAX_PROCEDURAL = 100_000
+KERNEL_BATCH_SIZE = 128
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -35,8 +39,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--keep-headings", action="store_true", help="the shapes already face -Y: do not turn them")
     add("--any-pose", dest="frame", action="store_const", const=PRINCIPAL, help="the shapes have no common up")
     add("--outer-only", action="store_true", help="drop clouds' inner points, such as a car's seats")
+    add("--procedural", type=int, metavar="N", help="with --any-pose, add N made-up shapes to the data")
     add("--objective", choices=list(OBJECTIVES), help="surface (the default), or the paper's likelihood")
-    add("--batch-size", type=int, help=f"shapes a step, in each process (default {Settings.batch_size})")
+    add("--batch-size", type=int, help="shapes a step, in each process (the default suits the device)")
     add("--seed", type=int)
     add("--device", default="auto", help="auto, cuda, mps or cpu")
     add("--source", help="for the model's card: where the data comes from")
@@ -49,12 +54,14 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.error("--minutes must be more than 0")
     if options.batch_size is not None and not 1 <= options.batch_size <= 1024:
         parser.error("--batch-size must be from 1 to 1024")
+    if options.procedural is not None and not (options.frame and 0 <= options.procedural <= MAX_PROCEDURAL):
+        parser.error(f"--procedural needs --any-pose, and must be from 0 to {MAX_PROCEDURAL}")
     if (options.seed or 0) < 0:
         parser.error("--seed must not be negative")
     return options
 
 
-def start_run(options: argparse.Namespace, arguments: list[str], folder: Path) -> None:
+def start_run(options: argparse.Namespace, arguments: list[str], folder: Path, device: torch.device) -> None:
     if (folder / STATE_FILE).exists():
         earlier = load_state(folder / STATE_FILE)
         if earlier.history and not earlier.finished:
@@ -72,6 +79,8 @@ def start_run(options: argparse.Namespace, arguments: list[str], folder: Path) -
             terms=f"{settings.terms}; fine-tuned from {parent.name}: {parent.card.terms}",
             commercial_use=settings.commercial_use and parent.card.commercial_use,
         )
+    if not options.batch_size and abilities_of(device, network.architecture).kernels:
+        settings = replace(settings, batch_size=KERNEL_BATCH_SIZE)
     settings = replace(settings, frame=frame, command=_shareable_command(options, arguments))
     prepare_dataset(settings, folder)
     save_state(State(settings, network), folder / STATE_FILE)
@@ -101,7 +110,7 @@ def main(arguments: list[str]) -> int:
     try:
         team = Team(options.device)
         if not options.resume:
-            team.led(lambda: start_run(options, arguments, folder))
+            team.led(lambda: start_run(options, arguments, folder, team.device))
         team.led(lambda: print(f"Training on {team.device}. Curves and samples appear in {folder}."))
         Trainer(resumed_state(options, folder), folder, options.output, team).run()
         team.led(lambda: print(f"Wrote {options.output}."))

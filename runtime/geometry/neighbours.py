@@ -1,16 +1,22 @@
 """Nearest neighbours between batches of point sets."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from pykdtree.kdtree import KDTree
 from torch import Tensor
+
+Nearest = Callable[[Tensor, Tensor], Tensor]
+MAX_PAIRS = 2**26  # held on a GPU at once
 
 
 @torch.no_grad()
 def nearest_indices(queries: Tensor, points: Tensor) -> Tensor:
     """For (batch, m, 3) queries, the (batch, m) indices of the nearest of (batch, n, 3) points."""
     if queries.device.type != "cpu":  # a GPU tries all pairs sooner than it could hand them to a tree
-        return torch.cdist(queries, points).argmin(dim=2)
+        parts = queries.split(max(MAX_PAIRS // (len(points) * points.shape[1]), 1), dim=1)
+        return torch.cat([torch.cdist(part, points).argmin(dim=2) for part in parts], dim=1)
     pairs = zip(queries.detach().contiguous().numpy(), points.detach().contiguous().numpy(), strict=True)
     found = np.array([KDTree(among).query(asked)[1] for asked, among in pairs], dtype=np.int64)
     # A query that is not finite has no neighbour. Its distance to any point will show that.

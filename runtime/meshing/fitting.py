@@ -9,7 +9,7 @@ from torch import Tensor
 from ..devices import repeatable
 from ..model import VelocityField
 from ..shape import Shape
-from ..surface import FlowedSurface
+from ..surface import FlowedSurface, draw_jitter
 from .cloud import Cloud
 from .pose import Guess
 
@@ -31,7 +31,7 @@ def fitted(
     slack = max(cloud.spacing / 2, LEAST_SLACK) / guess.placement.scale
 
     def loss(field: VelocityField, vertices: int) -> Tensor:
-        surface = FlowedSurface(field, vertices, random)
+        surface = FlowedSurface(field, vertices, draw_jitter(random))
         probes = targets.roll(int(random.integers(targets.shape[1])), dims=1)[:, :MAX_PROBES]
         gaps = surface.gaps(targets, probes, SAMPLES)
         # The cost levels off, so that a side that the scanner missed stays where the model put it.

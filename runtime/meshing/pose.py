@@ -13,7 +13,7 @@ from ..errors import HyperFlowError
 from ..geometry.frames import principal_axes
 from ..geometry.neighbours import nearest_indices, take_rows
 from ..shape import Placement
-from ..surface import FlowedSurface
+from ..surface import FlowedSurface, draw_jitter
 
 HEADINGS = 12
 SEARCH_POINTS, SEARCH_VERTICES = 160, 150
@@ -60,7 +60,8 @@ def _shortlist(
     """The most promising turns, and the least error."""
     network, like = model.network, model.network.hypernetwork.frames
     few = _centred(like.new_tensor(points[:SEARCH_POINTS] @ turns))
-    samples = FlowedSurface(network.decode(network.encode(few)), SEARCH_VERTICES, random).samples(SEARCH_POINTS * 2)
+    surface = FlowedSurface(network.decode(network.encode(few)), SEARCH_VERTICES, draw_jitter(random))
+    samples = surface.samples(SEARCH_POINTS * 2)
     if not samples.abs().max() < 1e6:
         raise HyperFlowError(f"The flow of {model.name} overflows, so it gives no surface: train the model again.")
     errors = _match(few, samples)[0]
@@ -73,7 +74,7 @@ def _refined(model: Model, points: np.ndarray, turns: Tensor, rounds: int, rando
     best: Guess | None = None
     for _ in range(rounds):
         latents = network.encode(_centred(cloud @ turns))
-        samples = FlowedSurface(network.decode(latents), REFINE_VERTICES, random).samples(REFINE_POINTS * 2)
+        samples = FlowedSurface(network.decode(latents), REFINE_VERTICES, draw_jitter(random)).samples(REFINE_POINTS * 2)
         placements, errors = _register(cloud, turns, samples)
         winner = int(errors.argmin())
         if best is None or errors[winner] < best.error:

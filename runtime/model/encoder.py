@@ -5,11 +5,13 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 
+from .blocks import Blocks
+
 INITIAL_LOG_DEVIATION = -3.0
 
 
 class Encoder(nn.Module):
-    def __init__(self, width: int, latent: int) -> None:
+    def __init__(self, width: int, latent: int, blocks: int) -> None:
         super().__init__()
         self.per_point = nn.Sequential(
             nn.Linear(3, width // 4), nn.ReLU(), nn.Linear(width // 4, width // 2), nn.ReLU()
@@ -21,6 +23,7 @@ class Encoder(nn.Module):
             nn.SiLU(),
             nn.Linear(width, 2 * latent),
         )
+        self.blocks = Blocks(blocks, width)
 
     def forward(self, clouds: Tensor, mixed_precision: bool = False) -> tuple[Tensor, Tensor]:
         """The latent's mean and log deviation, each (batch, latent), for (batch, count, 3) clouds.
@@ -33,7 +36,7 @@ class Encoder(nn.Module):
                 pooled = (self.per_point(winners) * self.channels.weight).sum(dim=2)
             else:
                 pooled = self.channels(self.per_point(clouds)).amax(dim=1).to(clouds.dtype)
-        mean, log_deviation = self.posterior(pooled).chunk(2, dim=1)
+        mean, log_deviation = self.posterior[2:](self.blocks(self.posterior[:2](pooled))).chunk(2, dim=1)
         return mean, log_deviation + INITIAL_LOG_DEVIATION
 
     @torch.no_grad()

@@ -4,6 +4,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
+from .blocks import Blocks
 from .field import VelocityField, layer_shapes
 
 # How strongly the latent moves each of `layer_shapes`: less for the matrices that sum many inputs.
@@ -14,7 +15,7 @@ class Hypernetwork(nn.Module):
     frames: Tensor
     reach: Tensor
 
-    def __init__(self, latent: int, width: int, rank: int, stages: int, field_width: int) -> None:
+    def __init__(self, latent: int, width: int, rank: int, stages: int, field_width: int, blocks: int) -> None:
         super().__init__()
         self.field_width = field_width
         sizes = [rows * columns for rows, columns in layer_shapes(field_width)]
@@ -27,6 +28,7 @@ class Hypernetwork(nn.Module):
             nn.SiLU(),
             nn.LayerNorm(rank, elementwise_affine=False),
         )
+        self.blocks = Blocks(blocks, width)
         self.head = nn.Linear(rank, stages * sum(sizes), bias=False)
         nn.init.normal_(self.head.weight, std=0.005)
         deviations = (1.0, 0.5, field_width**-0.5, 0.0, 0.0, 0.0)  # no output yet: the flow starts near rest
@@ -38,7 +40,7 @@ class Hypernetwork(nn.Module):
         self.register_buffer("frames", _stage_frames(stages))
 
     def forward(self, latents: Tensor, mixed_precision: bool = False) -> VelocityField:
-        features = self.trunk(latents)
+        features = self.trunk[3:](self.blocks(self.trunk[:3](latents)))
         dtype = torch.bfloat16 if mixed_precision else features.dtype
         offsets = nn.functional.linear(features.to(dtype), self.head.weight.to(dtype)).view(-1, *self.shared.shape)
         return VelocityField(self.shared + offsets * self.reach, self.frames, self.field_width)

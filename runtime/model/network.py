@@ -25,16 +25,18 @@ class Architecture:
     hyper_rank: int = 128
     stages: int = 12
     field_width: int = 32
+    blocks: int = 0
+    """Residual blocks in the encoder, and as many in the hypernetwork."""
 
 
 class Network(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = sizes = architecture
-        self.encoder = Encoder(sizes.encoder_width, sizes.latent)
+        self.encoder = Encoder(sizes.encoder_width, sizes.latent, sizes.blocks)
         self.prior = LatentFlow(sizes.latent, sizes.prior_width)
         self.hypernetwork = Hypernetwork(
-            sizes.latent, sizes.hyper_width, sizes.hyper_rank, sizes.stages, sizes.field_width
+            sizes.latent, sizes.hyper_width, sizes.hyper_rank, sizes.stages, sizes.field_width, sizes.blocks
         )
 
     @property

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from .blocks import Blocks
 from .solver import State, dopri5
 
 TIME_FREQUENCIES = 4
@@ -15,10 +16,7 @@ class LatentFlow(nn.Module):
     def __init__(self, latent: int, width: int) -> None:
         super().__init__()
         self.entry = nn.Linear(latent + 2 * TIME_FREQUENCIES, width)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
-            for _ in range(BLOCKS)
-        )
+        self.blocks = Blocks(BLOCKS, width)
         self.exit = nn.Linear(width, latent)
         nn.init.zeros_(self.exit.weight)
 
@@ -26,10 +24,7 @@ class LatentFlow(nn.Module):
         """For (batch, latent) latents at one time, or at (batch, 1) times."""
         phases = time * (math.pi / 2) * 2 ** torch.arange(TIME_FREQUENCIES, device=latents.device)
         clock = torch.cat([phases.sin(), phases.cos()], dim=-1).expand(len(latents), -1)
-        hidden = self.entry(torch.cat([latents, clock], dim=1))
-        for block in self.blocks:
-            hidden = hidden + block(hidden)
-        velocity: Tensor = self.exit(hidden)
+        velocity: Tensor = self.exit(self.blocks(self.entry(torch.cat([latents, clock], dim=1))))
         return velocity
 
     def to_latent(self, noise: Tensor, tolerance: float = 1e-4) -> Tensor:

@@ -49,7 +49,7 @@ def test_saving_keeps_everything(tmp_path):
         (lambda path: path.write_bytes(FIRST.read_bytes()[:-50]), "cut short"),
         (lambda path: safetensors.torch.save_file({"w": torch.ones(1)}, path), "not a HyperFlow model"),
         (lambda path: torch.save({"w": 1}, path), "not a HyperFlow model"),
-        (lambda path: altered(path, {"format": 2}), "newer HyperFlow"),
+        (lambda path: altered(path, {"format": 99}), "newer HyperFlow"),
         (lambda path: altered(path, {"architecture": {"latent": 10**9}}), "impossible sizes"),
         (lambda path: altered(path, {"architecture": {"field_width": 4096, "hyper_rank": 4096}}), "impossible"),
         (lambda path: altered(path, {"architecture": {"latent": 5}}), "wrong size"),

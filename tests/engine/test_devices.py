@@ -8,6 +8,7 @@ import hyperflow
 from hyperflow.devices import choose_device, with_cpu_fallback
 from hyperflow.model import Architecture, Network
 from hyperflow.model.network import log_density
+from hyperflow_training.accelerator import Abilities
 from hyperflow_training.batches import Batch
 from hyperflow_training.objectives import SurfaceObjective
 
@@ -32,7 +33,7 @@ def test_no_tensor_is_left_on_the_cpu():
     network = Network(Architecture(8, 32, 16, 16, 8, 3, 8)).to("meta")
     with FakeTensorMode(allow_non_fake_inputs=True):
         clouds = torch.empty(2, 700, 3, device="meta")
-        loss = SurfaceObjective(network, np.random.default_rng(0), False)(Batch(clouds, clouds), 0.5)
+        loss = SurfaceObjective(network, Abilities())(Batch(clouds, clouds, clouds[0, :4]), 0.5)
         latents = network.encode(clouds)
         velocity = network.prior.velocity(torch.zeros((), device="meta"), latents)
         outputs = [loss, velocity, log_density(network.decode(latents), clouds)]

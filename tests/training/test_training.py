@@ -11,6 +11,7 @@ import hyperflow
 from hyperflow.checkpoint import load_model
 from hyperflow.model import Architecture, Network
 from hyperflow_training import evaluation_command, loop, training_command
+from hyperflow_training.accelerator import Abilities
 from hyperflow_training.batches import Batches
 from hyperflow_training.objectives import OBJECTIVES, SurfaceObjective
 from hyperflow_training.optimiser import Optimiser
@@ -43,11 +44,11 @@ def command(tmp_path):
 def test_each_objective_learns(objective, score, sign):
     torch.manual_seed(0)
     network, random = Network(Architecture(8, 32, 16, 32, 8, 6, 8)), np.random.default_rng(0)
-    batches, loss = Batches(BOXES[:8], "upright", random, network.device), OBJECTIVES[objective](network, random, False)
+    batches, loss = Batches(BOXES[:8], "upright", random, network.device), OBJECTIVES[objective](network, Abilities())
     optimiser, before = Optimiser(network.named_parameters(), False), validate(network, BOXES[8:], "upright")[score]
-    for step in range(80):
-        loss(batches.varied(4), step / 80).backward()
-        assert optimiser.step(1.5 * (1 - step / 80))
+    for step, batch in zip(range(80), batches.varied(4), strict=False):
+        loss(batch, step / 80).backward()
+        assert optimiser.step(torch.tensor(1.5 * (1 - step / 80)))
     assert sign * validate(network, BOXES[8:], "upright")[score] < 0.6 * sign * before
 
 
