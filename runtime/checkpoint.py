@@ -82,4 +82,6 @@ def _plausible(sizes: dict[str, int], file_bytes: int) -> bool:
         return False
     head = sizes["hyper_rank"] * sizes["stages"] * sizes["field_width"] ** 2
     blocks = sizes["blocks"] * max(sizes["encoder_width"], sizes["hyper_width"]) ** 2
-    return max(head, blocks, max(sizes.values()) ** 2) <= file_bytes and max(sizes["stages"], sizes["blocks"]) <= MAX_DEPTH
+    return (
+        max(head, blocks, max(sizes.values()) ** 2) <= file_bytes and max(sizes["stages"], sizes["blocks"]) <= MAX_DEPTH
+    )

@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BPY_FOR_PYTHON = {(3, 11): "4.5", (3, 13): "5.2"}
 TORCH = "torch==2.13.0"
-TOOLS = ["pytest", "ruff", "mypy"]
+TOOLS = ["pytest", "ruff", "mypy", "triton; sys_platform == 'linux'"]
 
 
 def dependencies() -> list[str]:

@@ -2,10 +2,13 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from hyperflow.catalogue import model_path
+from hyperflow.checkpoint import save_model
 from hyperflow.errors import HyperFlowError
 from hyperflow.generation import random_shape
 from hyperflow.geometry.frames import in_unit_ball
@@ -33,6 +36,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--emd-points", type=int, default=256, help="for EMD, whose time grows as their cube; 0 leaves it out")
     add("--radius", type=float, nargs="+", default=[1.0], help="of the meshes' sphere; 1 is the density's median")
     add("--picture", type=Path, help="draw generated shapes above their nearest training shapes")
+    add("--update-card", action="store_true", help="store the scores of the last radius's meshes in the model")
     add("--up", type=str.lower, choices=["x", "y", "z"])
     add("--seed", type=int, default=0)
     add("--device", default="auto")
@@ -66,24 +70,31 @@ def evaluate(options: argparse.Namespace) -> None:
             sample_by_area(m.vertices, m.faces, options.points, random)[0] for m in meshes
         ]
     sets = {name: np.array([prepared(cloud) for cloud in clouds]) for name, clouds in rows.items()}
-    _print_table(sets | {"training set": random.permutation(train)[: len(test)]}, test, options.emd_points)
-    _print_novelty(meshes, list(sets.values())[-1], train, test, options.picture)
+    last = list(sets)[-1]
+    scores = _print_table(sets | {"training set": random.permutation(train)[: len(test)]}, test, options.emd_points)
+    _print_novelty(meshes, sets[last], train, test, options.picture)
+    if options.update_card:
+        card = replace(model.card, scores=model.card.scores | scores[last])
+        save_model(replace(model, card=card), model_path(options.model))
 
 
-def _print_table(sets: dict[str, np.ndarray], test: np.ndarray, emd_points: int) -> None:
+def _print_table(sets: dict[str, np.ndarray], test: np.ndarray, emd_points: int) -> dict[str, dict[str, float]]:
     measures: list[tuple[str, metrics.Distances, int, int]] = [("CD", metrics.chamfer_distances, test.shape[1], 1000)]
     if emd_points:
         measures.append(("EMD", metrics.earth_movers_distances, emd_points, 100))
     names = [f"{score}-{name}" for name, *_ in measures for score in ("MMD", "COV", "1-NNA")]
     print(f"| | JSD | {' | '.join(names)} |\n{'|---' * (len(names) + 2)}|")
     within_test = [distances(test[:, :count], None) for _, distances, count, _ in measures]
+    table = {}
     for name, samples in sets.items():
-        cells = [f"{100 * metrics.jensen_shannon_divergence(samples, test):.2f}"]
+        cells = [round(100 * metrics.jensen_shannon_divergence(samples, test), 2)]
         for (_, distances, count, unit), within in zip(measures, within_test, strict=True):
             ours, theirs = samples[:, :count], test[:, :count]
             mmd, coverage, accuracy = metrics.set_scores(distances(ours, None), distances(ours, theirs), within)
-            cells += [f"{unit * mmd:.2f}", f"{coverage:.0f}", f"{accuracy:.0f}"]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+            cells += [round(unit * mmd, 2), round(coverage), round(accuracy)]
+        print(f"| {name} | {' | '.join(map(str, cells))} |", flush=True)
+        table[name] = dict(zip(["JSD", *names], cells, strict=True))
+    return table
 
 
 def _print_novelty(

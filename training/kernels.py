@@ -2,8 +2,6 @@
 
 Each keeps in registers what plain torch writes to the card's memory. `accelerator.py` decides on their use.
 """
-# ruff: noqa: ANN001, ANN202  (Triton reads annotations as its own types)
-# mypy: allow-untyped-defs
 
 from typing import Any
 
@@ -50,22 +48,24 @@ class _Flow(torch.autograd.Function):
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
         weights, frames, entries = context.saved_tensors
         total = torch.zeros_like(weights)
-        _backward[context.grid](weights, frames, entries, gradients[0].contiguous(), total, *context.sizes, num_warps=FLOW_WARPS)
+        _backward[context.grid](
+            weights, frames, entries, gradients[0].contiguous(), total, *context.sizes, num_warps=FLOW_WARPS
+        )
         return total, None, None, None
 
 
 @triton.jit
-def _vector(place, present):
+def _vector(place: tl.tensor, present: tl.tensor) -> tuple:
     return tl.load(place, present, 0.0), tl.load(place + 1, present, 0.0), tl.load(place + 2, present, 0.0)
 
 
 @triton.jit
-def _along(row, x, y, z):
+def _along(row: tl.tensor, x: tl.tensor, y: tl.tensor, z: tl.tensor) -> tl.tensor:
     return tl.load(row) * x + tl.load(row + 1) * y + tl.load(row + 2) * z
 
 
 @triton.jit
-def _offsets(width: tl.constexpr):
+def _offsets(width: tl.constexpr) -> tuple:
     """Where each of `field.layer_shapes` lies among a stage's weights."""
     units = tl.arange(0, width)
     middle = 3 * width + units[:, None] * width + units[None, :]
@@ -74,7 +74,7 @@ def _offsets(width: tl.constexpr):
 
 
 @triton.jit
-def _network(weights, u, v, width: tl.constexpr):
+def _network(weights: tl.tensor, u: tl.tensor, v: tl.tensor, width: tl.constexpr) -> tuple:
     """The two hidden layers before their SiLU, the rate and the drift."""
     weight_in, bias_in, weight_mid, bias_mid, weight_out, bias_out = _offsets(width)
     first = u[:, None] * tl.load(weights + weight_in)[None, :] + v[:, None] * tl.load(weights + weight_in + 1)[None, :]
@@ -89,16 +89,24 @@ def _network(weights, u, v, width: tl.constexpr):
 
 
 @triton.jit
-def _silu_slope(value):
+def _silu_slope(value: tl.tensor) -> tl.tensor:
     gate = tl.sigmoid(value)
     return gate * (1 + value * (1 - gate))
 
 
 @triton.jit(do_not_specialize=["count"])
 def _forward(
-    all_weights, frames, points, entries, carried, count,
-    stages: tl.constexpr, size: tl.constexpr, width: tl.constexpr, block: tl.constexpr,
-):  # fmt: skip
+    all_weights: tl.tensor,
+    frames: tl.tensor,
+    points: tl.tensor,
+    entries: tl.tensor,
+    carried: tl.tensor,
+    count: tl.tensor,
+    stages: tl.constexpr,
+    size: tl.constexpr,
+    width: tl.constexpr,
+    block: tl.constexpr,
+) -> None:
     shape, index = tl.program_id(1), tl.program_id(0) * block + tl.arange(0, block)
     present = index < count
     x, y, z = _vector(points + 3 * index, present)
@@ -123,9 +131,17 @@ def _forward(
 
 @triton.jit(do_not_specialize=["count"])
 def _backward(
-    all_weights, frames, entries, gradients, totals, count,
-    stages: tl.constexpr, size: tl.constexpr, width: tl.constexpr, block: tl.constexpr,
-):  # fmt: skip
+    all_weights: tl.tensor,
+    frames: tl.tensor,
+    entries: tl.tensor,
+    gradients: tl.tensor,
+    totals: tl.tensor,
+    count: tl.tensor,
+    stages: tl.constexpr,
+    size: tl.constexpr,
+    width: tl.constexpr,
+    block: tl.constexpr,
+) -> None:
     """`d_name` is the loss's gradient with respect to `name`."""
     shape, index = tl.program_id(1), tl.program_id(0) * block + tl.arange(0, block)
     present, incoming = index < count, gradients + 4 * (shape * count + index)
@@ -167,7 +183,15 @@ def _backward(
 
 
 @triton.jit(do_not_specialize=["query_count", "point_count"])
-def _nearest(queries, points, found, query_count, point_count, block: tl.constexpr, lanes: tl.constexpr):
+def _nearest(
+    queries: tl.tensor,
+    points: tl.tensor,
+    found: tl.tensor,
+    query_count: tl.tensor,
+    point_count: tl.tensor,
+    block: tl.constexpr,
+    lanes: tl.constexpr,
+) -> None:
     shape, index = tl.program_id(1), tl.program_id(0) * block + tl.arange(0, block)
     present, lane = index < query_count, tl.arange(0, lanes)
     x, y, z = _vector(queries + 3 * (shape * query_count + index[None, :]), present[None, :])

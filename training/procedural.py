@@ -39,7 +39,9 @@ def _creature(random: Generator) -> Design:
     if random.random() < 0.5:
         trunk += _limb(random, [0, 0.45, 0], [0, 1, uniform(-1, 1)], uniform(0.2, 0.9), uniform(0.03, 0.15))
     length, radius, sprawl = uniform(0.4, 1.2), uniform(0.035, 0.14), uniform(0, 1.5) ** 2
-    standing, seed, right, left = random.random() < 0.3, random.integers(2**32), [], []
+    standing, seed = random.random() < 0.3, random.integers(2**32)  # with an even seed, both sides are posed alike
+    right: list[Solid] = []
+    left: list[Solid] = []
     for y in np.linspace(-0.35, 0.35, 2 if standing else random.choice([0, 2, 2, 2, 3, 4])):
         heading = [1.5 if y < 0 else 0.2, 1, 0] if standing else [sprawl, y * sprawl * 2, -1]
         for side, source in ((right, np.random.default_rng(seed)), (left, np.random.default_rng(seed + seed % 2))):
@@ -49,7 +51,9 @@ def _creature(random: Generator) -> Design:
         extras += _limb(random, skull, [0.6, uniform(-1, 1), 1], head * uniform(1.5, 3), head * uniform(0.15, 0.4))
     if random.random() < 0.2:  # wings or fins
         span = uniform(0.2, 0.7)
-        axes = np.array([[0, uniform(0.1, 0.3), 0], [0, 0, 0.03], [span, span * uniform(-0.2, 0.7), uniform(-0.2, 0.3)]])
+        axes = np.array(
+            [[0, uniform(0.1, 0.3), 0], [0, 0, 0.03], [span, span * uniform(-0.2, 0.7), uniform(-0.2, 0.3)]]
+        )
         extras.append(Solid(axes[2] * 0.9, axes, ROUND, 3, 0.3))
     return trunk + right + mirrored(left)[len(left) :] + mirrored(extras), []
 

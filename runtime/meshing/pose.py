@@ -74,7 +74,9 @@ def _refined(model: Model, points: np.ndarray, turns: Tensor, rounds: int, rando
     best: Guess | None = None
     for _ in range(rounds):
         latents = network.encode(_centred(cloud @ turns))
-        samples = FlowedSurface(network.decode(latents), REFINE_VERTICES, draw_jitter(random)).samples(REFINE_POINTS * 2)
+        samples = FlowedSurface(network.decode(latents), REFINE_VERTICES, draw_jitter(random)).samples(
+            REFINE_POINTS * 2
+        )
         placements, errors = _register(cloud, turns, samples)
         winner = int(errors.argmin())
         if best is None or errors[winner] < best.error:

@@ -1,6 +1,8 @@
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,3 +120,12 @@ def test_the_evaluation_prints_both_tables(command, tmp_path, capsys):
     rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines() if line.startswith("| ")]
     assert [row[0][2:] for row in rows[1:]] == ["points", "meshes, R = 1", "meshes, R = 1.1", "training set"]
     assert {len(row) for row in rows[1:]} == {8} and (tmp_path / "near.png").exists()
+
+
+def test_the_evaluation_can_put_its_scores_on_the_card(command, tmp_path, capsys):
+    copy = shutil.copy(SMALL, tmp_path)
+    assert evaluation_command.main([copy, command[0], "--points", "128", "--emd-points", "0", "--update-card"]) == 0
+    before, after = load_model(SMALL), load_model(Path(copy))
+    assert f"| meshes, R = 1 | {after.card.scores['JSD']} | {after.card.scores['MMD-CD']} |" in capsys.readouterr().out
+    assert after.card.scores.items() > before.card.scores.items()
+    torch.testing.assert_close(after.network.state_dict(), before.network.state_dict(), atol=0, rtol=0)
