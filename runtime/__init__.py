@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "FitWarning": "errors",
     "FittedMesh": "shape",
     "HyperFlowError": "errors",
     "Mesh": "shape",

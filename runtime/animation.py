@@ -14,7 +14,7 @@ from .geometry.edges import length
 from .geometry.sphere import unit_sphere
 from .limits import DEFAULT_FACES, MAX_KEYS, check_range
 from .loading import ModelChoice
-from .meshing.subjects import Subject, shapes_in_one_model
+from .meshing.subjects import Subject, shape_of, shapes_in_one_model
 from .model import VelocityField
 from .model.network import SPHERE_RADIUS
 from .shape import Mesh, Placement, Shape
@@ -64,7 +64,7 @@ def grow(
     device: str = "auto",
 ) -> Animation:
     """The flow from the sphere to the shape, with a key at the end of each of its stages."""
-    _, (shape,) = shapes_in_one_model([subject], model, device)
+    shape = shape_of(subject, model, device)
     directions, polygons = sphere_mesh_for([shape], faces, quads, SPHERE_RADIUS, device)
     field, keys = shape.field(choose_device(device)), [directions * SPHERE_RADIUS]
     for weights, frames in zip(field.weights.split(1, dim=1), field.frames.split(1), strict=True):

@@ -10,7 +10,7 @@ from typing import Any
 
 from .animation import morph
 from .devices import with_cpu_fallback
-from .errors import HyperFlowError, as_sentence
+from .errors import HyperFlowError, as_sentence, telling_fit_warnings
 from .files.reading import read_scan
 from .files.writing import check_writable, write_mesh
 from .generation import generate_each
@@ -112,7 +112,8 @@ def _generate(options: Namespace) -> int:
 def _morph(options: Namespace) -> int:
     clouds = [read_scan(source).points for source in options.inputs]
     chosen = {name: getattr(options, name) for name in ("steps", "in_place", "model", "faces")}
-    result = with_cpu_fallback(lambda device: morph(clouds, device=device, **chosen), options.device, _tell)
+    with telling_fit_warnings(_tell):
+        result = with_cpu_fallback(lambda device: morph(clouds, device=device, **chosen), options.device, _tell)
     targets = [options.output / f"morph_{index:03}.{options.format}" for index in range(len(result.keys))]
     for target in targets:
         _check_is_no_input(target, options.inputs)

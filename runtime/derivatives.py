@@ -16,7 +16,7 @@ from .geometry.triangles import area_vectors, as_triangles, sample_evenly
 from .limits import DEFAULT_FACES, MAX_COUNT, MAX_RESAMPLED, MAX_SEED, check_range
 from .loading import ModelChoice
 from .meshing.pipeline import mesh
-from .meshing.subjects import Subject, shapes_in_one_model
+from .meshing.subjects import Subject, shape_of, shapes_in_one_model, with_warnings
 from .model.network import BASE
 from .shape import Mesh
 from .triangulation import triangulate
@@ -55,7 +55,7 @@ def shells(
     """Nested surfaces, each of which encloses its share of the shape's density. 0.5 is the usual surface."""
     if not all(0 < share < 1 for share in shares):
         raise HyperFlowError("A shell's share of the density must be between 0 and 1.")
-    _, (shape,) = shapes_in_one_model([subject], model, device)
+    shape = shape_of(subject, model, device)
     meshes = (triangulate(shape, faces, BASE.radius_holding(share), quads, device) for share in shares)
     return [replace(shell, shape=None) for shell in meshes]  # remeshed, a shape would give its middle shell
 
@@ -71,7 +71,7 @@ def resample(
     """`count` evenly spread points, with normals, on a mesh or on the mesh of a cloud."""
     check_range("number of points", count, 1, MAX_RESAMPLED)
     check_range("seed", seed, 0, MAX_SEED)
-    surface = subject if isinstance(subject, Mesh) else mesh(subject, model=model, device=device)
+    surface = subject if isinstance(subject, Mesh) else with_warnings(mesh(subject, model=model, device=device))
     vertices, triangles = surface.vertices, as_triangles(surface.faces)
     points, faces = sample_evenly(vertices, triangles, count, np.random.default_rng(seed))
     colours = None if surface.colours is None else colours_at(points, KDTree(vertices), vertices, surface.colours)

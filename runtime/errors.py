@@ -1,8 +1,24 @@
-"""The errors that users see."""
+"""The errors and warnings that users see."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 class HyperFlowError(Exception):
     """A problem that the user can act on. Its text is one sentence."""
+
+
+class FitWarning(UserWarning):
+    """A doubt about a fit that was only a step towards the result, so that the result cannot carry it."""
+
+
+@contextmanager
+def telling_fit_warnings(tell: Callable[[str], None]) -> Iterator[None]:
+    with warnings.catch_warnings(record=True, action="always", category=FitWarning) as caught:
+        yield
+    for text in dict.fromkeys(str(each.message) for each in caught if each.category is FitWarning):
+        tell(text)
 
 
 def as_sentence(error: Exception) -> str:

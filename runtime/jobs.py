@@ -14,7 +14,7 @@ import numpy as np
 from . import animation, derivatives
 from .colouring import bake
 from .devices import choose_device, describe, with_cpu_fallback
-from .errors import HyperFlowError
+from .errors import HyperFlowError, telling_fit_warnings
 from .files.reading import read_scan
 from .files.scan import Scan, colour_bytes, linear_colours, splat_colours
 from .generation import generate_each
@@ -22,7 +22,7 @@ from .geometry.frames import far_offset, middle_and_size
 from .meshing.cloud import finite_rows
 from .meshing.pipeline import mesh
 from .meshing.resolution import remesh
-from .meshing.subjects import Subject
+from .meshing.subjects import Subject, with_warnings
 from .protocol import Message
 from .shape import FittedMesh, Mesh, Placement
 from .storage import from_bytes, to_bytes
@@ -77,7 +77,9 @@ def run(request: Message, reply: Callable[[Message], None]) -> None:
     def tell(text: str) -> None:
         reply(Message("notice", {"text": text}))
 
-    for result in with_cpu_fallback(attempt, request.values.get("device", "auto"), tell):
+    with telling_fit_warnings(tell):
+        results = with_cpu_fallback(attempt, request.values.get("device", "auto"), tell)
+    for result in results:
         reply(result)
 
 
@@ -112,9 +114,7 @@ def _mesh(job: Job) -> Iterable[Message]:
         arrays = {"vertices": quick.vertices.astype(np.float32), "faces": quick.faces.astype(np.int32)}
         job.reply(Message("preview", arrays=arrays))
     result = mesh(cloud.points, normals=cloud.normals, colours=cloud.colours, progress=job.progress, **job.options)
-    for text in result.warnings:
-        job.reply(Message("notice", {"text": text}))
-    yield _mesh_message(result)
+    yield _mesh_message(with_warnings(result))
 
 
 def _generate(job: Job) -> Iterable[Message]:
@@ -143,7 +143,7 @@ def _resample(job: Job) -> Iterable[Message]:
     subject = job.subject()
     if not isinstance(subject, Mesh):
         options = {name: job.options[name] for name in ("model", "device")}
-        subject = mesh(subject, colours=job.cloud().colours, progress=job.progress, **options)
+        subject = with_warnings(mesh(subject, colours=job.cloud().colours, progress=job.progress, **options))
     yield _cloud_message(derivatives.resample(subject, **job.options), np.zeros(3))
 
 

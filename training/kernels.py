@@ -78,14 +78,14 @@ def _network(weights: tl.tensor, u: tl.tensor, v: tl.tensor, width: tl.constexpr
     """The two hidden layers before their SiLU, the rate and the drift."""
     weight_in, bias_in, weight_mid, bias_mid, weight_out, bias_out = _offsets(width)
     first = u[:, None] * tl.load(weights + weight_in)[None, :] + v[:, None] * tl.load(weights + weight_in + 1)[None, :]
-    first = INPUT_GAIN * first + tl.load(weights + bias_in)[None, :]
+    first = first * INPUT_GAIN + tl.load(weights + bias_in)[None, :]
     # Half precision rounds evenly. TF32 would cut towards zero, and the model would learn that bias.
     middle = tl.trans(tl.load(weights + weight_mid).to(tl.float16))
     second = tl.dot((first * tl.sigmoid(first)).to(tl.float16), middle) + tl.load(weights + bias_mid)[None, :]
     hidden = second * tl.sigmoid(second)
     rate = tl.sum(hidden * tl.load(weights + weight_out)[None, :], 1) + tl.load(weights + bias_out)
     drift = tl.sum(hidden * tl.load(weights + weight_out + width)[None, :], 1) + tl.load(weights + bias_out + 1)
-    return first, second, MAX_RATE * (2 * tl.sigmoid(2 * OUTPUT_GAIN * rate) - 1), OUTPUT_GAIN * drift
+    return first, second, (2 * tl.sigmoid(2 * rate * OUTPUT_GAIN) - 1) * MAX_RATE, drift * OUTPUT_GAIN
 
 
 @triton.jit
@@ -156,7 +156,7 @@ def _backward(
         first, second, rate, _drift = _network(weights, u, v, width)
 
         d_slide = _along(frame, d_x, d_y, d_z)
-        d_rate = (d_slide * s * tl.exp(rate) + d_log_det) * (MAX_RATE - rate * rate / MAX_RATE) * OUTPUT_GAIN
+        d_rate = (d_slide * s * tl.exp(rate) + d_log_det) * (-rate * rate / MAX_RATE + MAX_RATE) * OUTPUT_GAIN
         d_drift = d_slide * OUTPUT_GAIN
         hidden = second * tl.sigmoid(second)
         tl.atomic_add(total + bias_out, tl.sum(d_rate), sem="relaxed")
@@ -171,12 +171,12 @@ def _backward(
 
         d_first = tl.dot(d_second, tl.load(weights + weight_mid)) * _silu_slope(first)
         tl.atomic_add(total + bias_in, tl.sum(d_first, 0), sem="relaxed")
-        tl.atomic_add(total + weight_in, INPUT_GAIN * tl.sum(d_first * u[:, None], 0), sem="relaxed")
-        tl.atomic_add(total + weight_in + 1, INPUT_GAIN * tl.sum(d_first * v[:, None], 0), sem="relaxed")
+        tl.atomic_add(total + weight_in, tl.sum(d_first * u[:, None], 0) * INPUT_GAIN, sem="relaxed")
+        tl.atomic_add(total + weight_in + 1, tl.sum(d_first * v[:, None], 0) * INPUT_GAIN, sem="relaxed")
 
         d_s = d_slide * (tl.exp(rate) - 1)
-        d_u = INPUT_GAIN * tl.sum(d_first * tl.load(weights + weight_in)[None, :], 1)
-        d_v = INPUT_GAIN * tl.sum(d_first * tl.load(weights + weight_in + 1)[None, :], 1)
+        d_u = tl.sum(d_first * tl.load(weights + weight_in)[None, :], 1) * INPUT_GAIN
+        d_v = tl.sum(d_first * tl.load(weights + weight_in + 1)[None, :], 1) * INPUT_GAIN
         d_x += d_s * tl.load(frame) + d_u * tl.load(frame + 3) + d_v * tl.load(frame + 6)
         d_y += d_s * tl.load(frame + 1) + d_u * tl.load(frame + 4) + d_v * tl.load(frame + 7)
         d_z += d_s * tl.load(frame + 2) + d_u * tl.load(frame + 5) + d_v * tl.load(frame + 8)

@@ -1,15 +1,16 @@
 """Getting flows of one model for clouds and meshes, fitting only those that lack one."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from ..checkpoint import Model
-from ..errors import HyperFlowError
+from ..errors import FitWarning, HyperFlowError
 from ..geometry.triangles import as_triangles, sample_by_area
 from ..loading import ModelChoice, load, load_all
-from ..shape import Mesh, Shape
+from ..shape import FittedMesh, Mesh, Shape
 from .cloud import prepare
 from .pipeline import mesh
 from .pose import best_guess
@@ -24,17 +25,35 @@ def shapes_in_one_model(
     device: str,
     progress: Callable[[float], None] = lambda share: None,
 ) -> tuple[Model, list[Shape]]:
-    # A mesh with its own topology is no longer its flow's image, so it is fitted again, closely.
-    known = [each.shape if isinstance(each, Mesh) and each.directions is not None else None for each in subjects]
+    known = [_known_shape(each) for each in subjects]
     chosen = _shared_model(subjects, device) or _best_model(subjects, load_all(model, device))
     shapes = []
     for index, (subject, shape) in enumerate(zip(subjects, known, strict=True)):
         progress(index / len(subjects))
         if shape is None or shape.fingerprint != chosen.fingerprint:
-            shape = mesh(_points(subject), model=chosen, topology="sphere", faces=2000, device=device).shape
+            shape = with_warnings(
+                mesh(_points(subject), model=chosen, topology="sphere", faces=2000, device=device)
+            ).shape
         assert shape is not None
         shapes.append(shape)
     return chosen, shapes
+
+
+def shape_of(subject: Subject, model: ModelChoice | Sequence[ModelChoice], device: str) -> Shape:
+    """For tools that need no latent space: a stored flow serves even if its model has been replaced."""
+    return _known_shape(subject) or shapes_in_one_model([subject], model, device)[1][0]
+
+
+def with_warnings(fitted: FittedMesh) -> FittedMesh:
+    """For a mesh that the user will not get, and whose warnings they would otherwise miss."""
+    for text in fitted.warnings:
+        warnings.warn(text, FitWarning, stacklevel=2)
+    return fitted
+
+
+def _known_shape(subject: Subject) -> Shape | None:
+    """A mesh with its own topology is no longer its flow's image, so it must be fitted again, closely."""
+    return subject.shape if isinstance(subject, Mesh) and subject.directions is not None else None
 
 
 def _shared_model(subjects: Sequence[Subject], device: str) -> Model | None:

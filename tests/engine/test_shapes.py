@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 import trimesh
+from clouds import ellipsoid
 from scipy.spatial import KDTree
 
 import hyperflow
@@ -68,3 +71,16 @@ def test_one_texture_carries_from_shape_to_shape(chairs, quads):
     assert np.abs(texture[row, column] - (127 + 127 * other.directions[other.faces].mean(axis=1))).mean() < 3
     sides = np.diff(as_triangles(uvs), axis=1)
     assert np.mean(np.linalg.det(sides) > 0) > 0.97  # nothing is mirrored
+
+
+@pytest.mark.parametrize("tool", [hyperflow.resample, hyperflow.grow])
+def test_a_tool_passes_on_the_warnings_of_its_fit(tool):
+    with pytest.warns(hyperflow.FitWarning, match="not finite"):
+        tool(np.vstack([ellipsoid(), [[np.nan, 0, 0]]]), model="objects")
+
+
+def test_a_result_outlives_the_model_that_made_it(chairs):
+    old = replace(chairs[0], shape=replace(chairs[0].shape, fingerprint="replaced", latent=np.zeros(3)))
+    np.testing.assert_allclose(origins(hyperflow.grow(old, faces=500).keys[-1], old.shape), 0.5, atol=0.01)
+    (refitted,) = hyperflow.variations(old, count=1, strength=0)
+    assert KDTree(refitted.vertices).query(old.vertices)[0].mean() < 0.02
