@@ -36,6 +36,10 @@ def damaged(path: Path, cause: str) -> HyperFlowError:
     return HyperFlowError(f"{path.name} is damaged or is not a HyperFlow model: {cause}.")
 
 
+def migrated_architecture(sizes: dict[str, int]) -> dict[str, int]:
+    return {"blocks": 0, **sizes}  # format 1 had none
+
+
 def read_header(path: Path) -> Header:
     try:
         if path.stat().st_size > MAX_CHECKPOINT_BYTES:
@@ -55,5 +59,4 @@ def _parse(path: Path, stored: dict[str, Any]) -> Header:
         raise HyperFlowError(f"{path.name} comes from a newer HyperFlow (format {stored['format']}): please update.")
     if stored["frame"] not in (UPRIGHT, PRINCIPAL):
         raise damaged(path, "its frame is unknown")
-    architecture = {"blocks": 0, **stored["architecture"]}  # format 1 had no blocks
-    return Header(architecture, stored["frame"], Card(**stored["card"]))
+    return Header(migrated_architecture(stored["architecture"]), stored["frame"], Card(**stored["card"]))

@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from hyperflow.atomic import write_bytes
+from hyperflow.card import migrated_architecture
 from hyperflow.errors import HyperFlowError
 from hyperflow.model import Architecture, Network
 
@@ -52,7 +53,7 @@ def load_state(path: Path) -> State:
         for key, value in safetensors.torch.load(path.read_bytes()).items():
             group, name = key.split(":")
             groups[group][name] = value
-        network = Network(Architecture(**header["architecture"]))
+        network = Network(Architecture(**migrated_architecture(header["architecture"])))
         network.load_state_dict(groups["network"])
         return State(Settings(**header["settings"]), network, groups["optimiser"], **header["progress"])
     except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -25,7 +25,7 @@ class Architecture:
     hyper_rank: int = 128
     stages: int = 12
     field_width: int = 32
-    blocks: int = 0
+    blocks: int = 2
     """Residual blocks in the encoder, and as many in the hypernetwork."""
 
 
