@@ -17,6 +17,7 @@ from .model.network import SPHERE_RADIUS
 
 REFERENCE_VERTICES = 500  # the resolution at which the regularisers' weights are stated
 LEAST_THICKNESS_RATIO = 0.2
+WRINKLES = 4.0
 OVERSAMPLING = 3  # a cloud point must find its own side of a thin part among the surface's samples
 PLASTIC_STEPS = (0.7548776662, 0.5698402910)  # an additive sequence that fills the unit square evenly
 
@@ -103,9 +104,13 @@ class FlowedSurface:
         return self._triangles[..., 3:].square().sum(dim=2).mean(dim=1) * self._resolution / 2
 
     def _bending(self) -> Tensor:
-        """Mean (1 - cos)^2 of the angles between faces: nothing for a curve, much for a fold."""
+        """Of the angles between faces: a high power against folds, and the angle itself against wrinkles.
+
+        An edge turns by the same total angle whether it is sharp or round, so edges may stay sharp.
+        """
         left, right = (_select(self._normals, side) for side in self._template.neighbouring_faces)
-        return (1 - (left * right).sum(dim=2)).square().mean(dim=1) * math.sqrt(self._resolution)
+        bends = 1 - (left * right).sum(dim=2)
+        return (bends.square() + WRINKLES * (bends + 1e-4).sqrt()).mean(dim=1) * math.sqrt(self._resolution)
 
     def _thinning(self) -> Tensor:
         """How far the flow squeezes space across the surface beyond `LEAST_THICKNESS_RATIO`.

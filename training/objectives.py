@@ -17,7 +17,7 @@ from .batches import Batch
 WEB_DISTANCE = 0.02  # nearer triangles are not shrunk, or thin parts would waste away
 # Small parts, such as wheels and engines, hold few points. Squaring their distance makes them count.
 SMALL_PART, MISSING_WEIGHT = 0.15, 25.0
-FINAL_SMOOTHNESS = 0.4
+FINAL_SMOOTHNESS = 0.25
 VERTICES, KERNEL_VERTICES = (500, 1000, 1400), (1000, 2500, 4000)  # early, late and last
 DIVERGENCE_WEIGHT = 1e-3
 
