@@ -8,6 +8,7 @@ from clouds import FIXTURES, box, sphere
 from safetensors import safe_open
 
 import hyperflow
+from hyperflow.card import FORMAT_VERSION
 from hyperflow.catalogue import bundled_paths
 from hyperflow.checkpoint import load_model, save_model
 from hyperflow.storage import from_bytes, to_bytes
@@ -26,8 +27,10 @@ def altered(path, header=None, tensors=None):
     )
 
 
-def test_the_first_format_gives_the_same_shape_as_ever():
-    model, expected = load_model(FIRST), np.load(FIXTURES / "model_1_outputs.npz")
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_each_format_gives_the_same_shape_as_ever(version):
+    model = load_model(FIXTURES / f"model_{version}.safetensors")
+    expected = np.load(FIXTURES / f"model_{version}_outputs.npz")
     shape = hyperflow.generate(model, faces=100)[0].shape
     np.testing.assert_allclose(carry(shape.field(), sphere(20), 0.5), expected["generated"], atol=1e-3)
     np.testing.assert_allclose(model.network.encode(torch.tensor(box(64)[None]).float()), expected["latent"], atol=1e-4)
@@ -52,6 +55,7 @@ def test_saving_keeps_everything(tmp_path):
         (lambda path: altered(path, {"format": 99}), "newer HyperFlow"),
         (lambda path: altered(path, {"architecture": {"latent": 10**9}}), "impossible sizes"),
         (lambda path: altered(path, {"architecture": {"field_width": 4096, "hyper_rank": 4096}}), "impossible"),
+        (lambda path: altered(path, {"architecture": {"blocks": 10**6}}), "impossible sizes"),
         (lambda path: altered(path, {"architecture": {"latent": 5}}), "wrong size"),
         (lambda path: altered(path, tensors={"prior.exit.bias": torch.full((4,), torch.nan)}), "not finite"),
     ],

@@ -17,7 +17,7 @@ from hyperflow_training.accelerator import Abilities
 from hyperflow_training.batches import Batches
 from hyperflow_training.objectives import OBJECTIVES, SurfaceObjective
 from hyperflow_training.optimiser import Optimiser
-from hyperflow_training.state import load_state, save_state
+from hyperflow_training.state import STATE_VERSION, load_state, save_state
 from hyperflow_training.validation import ERROR, LOG_LIKELIHOOD, validate
 
 SMALL = FIXTURES / "model_1.safetensors"
@@ -98,9 +98,10 @@ def test_a_diverging_run_spares_the_good_checkpoint(command, tmp_path, monkeypat
     )
 
 
-def test_a_state_of_the_first_format_resumes(command, tmp_path):
+@pytest.mark.parametrize("version", range(1, STATE_VERSION + 1))
+def test_a_state_of_each_format_resumes(command, tmp_path, version):
     assert training_command.main(command) == 0
-    first = load_state(FIXTURES / "state_1.safetensors")
+    first = load_state(FIXTURES / f"state_{version}.safetensors")
     save_state(first, tmp_path / "mine.training/state.safetensors")
     assert training_command.main([*command, "--resume", "--minutes", "0.13"]) == 0
     assert load_state(tmp_path / "mine.training/state.safetensors").steps > first.steps > 0
