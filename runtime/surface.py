@@ -48,6 +48,8 @@ class Gaps:
 
     to_cloud: Tensor
     to_surface: Tensor
+    across_surface: Tensor
+    """The part of `to_surface` along the normal. The rest is only the samples' spacing, once a point is near."""
     area_change: Tensor
     """Zero for each sample of `to_cloud`, with the gradient of its share of the area. Multiplied by a
     cost, it rewards shrinking a misplaced triangle, which is what removes webs between legs."""
@@ -86,9 +88,12 @@ class FlowedSurface:
         share = self._areas.gather(1, sampled)
         share = share / share.detach()
         share = share / share.mean(dim=1, keepdim=True)
+        facing = faces.gather(1, closest)
+        misses = self._points(facing, places[closest]) - probes
         return Gaps(
             to_cloud=(self._points(sampled, places[::OVERSAMPLING]) - targets).norm(dim=2),
-            to_surface=(self._points(faces.gather(1, closest), places[closest]) - probes).norm(dim=2),
+            to_surface=misses.norm(dim=2),
+            across_surface=(misses * take_rows(self._normals.detach(), facing)).sum(dim=2).abs(),
             area_change=share - share.detach(),
         )
 

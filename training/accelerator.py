@@ -13,13 +13,14 @@ class Abilities:
     bfloat16: bool = False
     kernels: bool = False
     """Whether `kernels.py` runs. A step then affords more shapes and a finer mesh."""
+    graphs: bool = False
 
 
-def abilities_of(device: torch.device, architecture: Architecture) -> Abilities:
+def abilities_of(device: torch.device, architecture: Architecture, fast_cuda: bool) -> Abilities:
     if device.type != "cuda":
         return Abilities(device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
     recent = torch.cuda.is_bf16_supported(including_emulation=False)
-    return Abilities(recent, recent and architecture.field_width in _kernel_widths(device))
+    return Abilities(recent, fast_cuda and recent and architecture.field_width in _kernel_widths(device), fast_cuda)
 
 
 @cache

@@ -41,17 +41,16 @@ MAX_FAILED_STEPS = 30
 
 
 class Trainer:
-    def __init__(self, state: State, folder: Path, output: Path, team: Team) -> None:
+    def __init__(self, state: State, folder: Path, output: Path, team: Team, fast_cuda: bool) -> None:
         self._state, self._folder, self._output, self._team = state, folder, output, team
         settings, network = state.settings, state.network.to(team.device).requires_grad_()
         self._random = np.random.default_rng([settings.seed, team.rank, state.steps])
         torch.manual_seed(self._random.integers(2**63))
-        abilities = abilities_of(team.device, network.architecture)
-        self._mixed_precision = abilities.bfloat16
+        self._abilities = abilities_of(team.device, network.architecture, fast_cuda)
         self._dataset = open_dataset(folder)
         self._batches = Batches(self._dataset.train, settings.frame, self._random, team.device)
-        self._objective = OBJECTIVES[settings.objective](network, abilities)
-        self._optimiser = Optimiser(network.named_parameters(), self._mixed_precision)
+        self._objective = OBJECTIVES[settings.objective](network, self._abilities)
+        self._optimiser = Optimiser(network.named_parameters(), self._abilities.bfloat16)
         self._optimiser.restore(state.optimiser)
         self._losses: list[float] = []
         total = settings.minutes * 60
@@ -62,7 +61,7 @@ class Trainer:
     def run(self) -> None:
         state, team = self._state, self._team
         # The prior's adaptive solver cannot be recorded, nor can the exchange of gradients.
-        recordable = team.device.type == "cuda" and team.size == 1 and not self._objective.trains_prior
+        recordable = self._abilities.graphs and team.size == 1 and not self._objective.trains_prior
         learn = Replayed(partial(self._learn, team.sharing_gradients(self._objective)), recordable)
         batches = self._batches.varied(state.settings.batch_size)
         self._started = time.monotonic() - state.seconds
@@ -130,7 +129,7 @@ class Trainer:
     def _write_model(self, path: Path, prior_seconds: float) -> None:
         state, settings = self._state, self._state.settings
         if not self._objective.trains_prior:
-            fit_prior(state.network, self._batches, prior_seconds, self._random, self._mixed_precision)
+            fit_prior(state.network, self._batches, prior_seconds, self._random, self._abilities)
         shown = (ERROR, LOG_LIKELIHOOD) if self._objective.trains_prior else (ERROR,)
         card = Card(
             data=f"{settings.source or Path(settings.data).name} ({len(self._dataset.train)} shapes)",

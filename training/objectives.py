@@ -17,6 +17,7 @@ from .batches import Batch
 WEB_DISTANCE = 0.02  # nearer triangles are not shrunk, or thin parts would waste away
 # Small parts, such as wheels and engines, hold few points. Squaring their distance makes them count.
 SMALL_PART, MISSING_WEIGHT = 0.15, 25.0
+ACROSS_WEIGHT = 1.5
 FINAL_SMOOTHNESS = 0.25
 VERTICES, KERNEL_VERTICES = (500, 1000, 1400), (1000, 2500, 4000)  # early, late and last
 DIVERGENCE_WEIGHT = 1e-3
@@ -63,6 +64,7 @@ class SurfaceObjective(Objective):
         loss: Tensor = (
             (gaps.to_cloud + webs).mean()
             + (gaps.to_surface + gaps.to_surface.clamp(max=SMALL_PART).square() * MISSING_WEIGHT).mean()
+            + gaps.across_surface.mean() * float(np.interp(progress, [0.2, 0.5], [0, ACROSS_WEIGHT]))
             + surface.irregularity(float(np.interp(progress, [0.3, 0.6], [1, FINAL_SMOOTHNESS]))).mean()
             + DIVERGENCE_WEIGHT * from_gaussian.mean()
         )

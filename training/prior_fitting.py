@@ -8,6 +8,7 @@ from torch import Tensor
 
 from hyperflow.model import Network
 
+from .accelerator import Abilities
 from .batches import Batches
 from .optimiser import Optimiser
 from .replay import Replayed
@@ -18,28 +19,28 @@ MAX_EPOCHS = 6000  # with more, a small data set is only learnt by heart
 
 
 def fit_prior(
-    network: Network, batches: Batches, seconds: float, random: np.random.Generator, mixed_precision: bool
+    network: Network, batches: Batches, seconds: float, random: np.random.Generator, abilities: Abilities
 ) -> None:
     start = time.monotonic()
     order = np.tile(random.permutation(len(batches.shapes)), ENCODINGS_PER_SHAPE)
     encoded = []
     with torch.no_grad():
         for indices in np.array_split(order, len(order) // 128 + 1):
-            encoded.append(network.encoder(batches.clean(indices)[0], mixed_precision)[0])
+            encoded.append(network.encoder(batches.clean(indices)[0], abilities.bfloat16)[0])
             if time.monotonic() - start > seconds / 4:
                 break
     latents = torch.cat(encoded)
-    optimiser = Optimiser(network.prior.named_parameters(), mixed_precision)
+    optimiser = Optimiser(network.prior.named_parameters(), abilities.bfloat16)
 
     def learn(_: None, rate: Tensor) -> Tensor:
         ends = latents[torch.randint(len(latents), (BATCH_SIZE,), device=latents.device)]
         noise, moment = torch.randn_like(ends), torch.rand_like(ends[:, :1])
-        with torch.autocast(latents.device.type, torch.bfloat16, enabled=mixed_precision):
+        with torch.autocast(latents.device.type, torch.bfloat16, enabled=abilities.bfloat16):
             velocity = network.prior.velocity(moment, torch.lerp(noise, ends, moment))
         (velocity - (ends - noise)).square().mean().backward()
         return optimiser.step(rate)
 
-    replayed, max_steps = Replayed(learn, latents.is_cuda), MAX_EPOCHS * len(batches.shapes) // BATCH_SIZE
+    replayed, max_steps = Replayed(learn, abilities.graphs), MAX_EPOCHS * len(batches.shapes) // BATCH_SIZE
     for step in range(max_steps):
         progress = max((time.monotonic() - start) / seconds, step / max_steps)
         if progress >= 1:

@@ -44,6 +44,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--batch-size", type=int, help="shapes a step, in each process (the default suits the device)")
     add("--seed", type=int)
     add("--device", default="auto", help="auto, cuda, mps or cpu")
+    add("--fast-cuda", action="store_true", help="use CUDA graphs and Triton kernels, which are untried on a card")
     add("--source", help="for the model's card: where the data comes from")
     add("--terms", help="for the model's card: the data's licence")
     add("--commercial-use", action="store_true", help="for the model's card: the terms allow commercial use")
@@ -79,7 +80,7 @@ def start_run(options: argparse.Namespace, arguments: list[str], folder: Path, d
             terms=f"{settings.terms}; fine-tuned from {parent.name}: {parent.card.terms}",
             commercial_use=settings.commercial_use and parent.card.commercial_use,
         )
-    if not options.batch_size and abilities_of(device, network.architecture).kernels:
+    if not options.batch_size and abilities_of(device, network.architecture, options.fast_cuda).kernels:
         settings = replace(settings, batch_size=KERNEL_BATCH_SIZE)
     settings = replace(settings, frame=frame, command=_shareable_command(options, arguments))
     prepare_dataset(settings, folder)
@@ -112,7 +113,7 @@ def main(arguments: list[str]) -> int:
         if not options.resume:
             team.led(lambda: start_run(options, arguments, folder, team.device))
         team.led(lambda: print(f"Training on {team.device}. Curves and samples appear in {folder}."))
-        Trainer(resumed_state(options, folder), folder, options.output, team).run()
+        Trainer(resumed_state(options, folder), folder, options.output, team, options.fast_cuda).run()
         team.led(lambda: print(f"Wrote {options.output}."))
         team.disband()
     except HyperFlowError as error:

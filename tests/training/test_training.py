@@ -63,6 +63,12 @@ def test_a_run_leaves_a_model_with_its_card_and_pictures(command, tmp_path):
     assert len(hyperflow.generate(tmp_path / "mine.safetensors", faces=100)[0].faces) == 100
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="this machine has no NVIDIA card")
+def test_fast_cuda_learns(command, tmp_path):
+    assert training_command.main([*command[:3], "--minutes", "0.7", "--fast-cuda"]) == 0
+    assert load_model(tmp_path / "mine.safetensors").card.scores[ERROR] < 0.06
+
+
 def fail_at(monkeypatch, step, failure):
     forward, calls = SurfaceObjective.forward, iter(range(10**6))
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
