@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class HyperFlowError(Exception):
@@ -15,10 +16,17 @@ class FitWarning(UserWarning):
 
 @contextmanager
 def telling_fit_warnings(tell: Callable[[str], None]) -> Iterator[None]:
-    with warnings.catch_warnings(record=True, action="always", category=FitWarning) as caught:
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if category is FitWarning:
+            tell(str(message))
+        else:
+            show_others(message, category, *place)
+
+    with warnings.catch_warnings(action="default", category=FitWarning):
+        warnings.showwarning = show  # type: ignore[assignment]
         yield
-    for text in dict.fromkeys(str(each.message) for each in caught if each.category is FitWarning):
-        tell(text)
 
 
 def as_sentence(error: Exception) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 
 import torch
 
-from hyperflow.model import Architecture
+from hyperflow.model import Architecture, Network
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,19 @@ def abilities_of(device: torch.device, architecture: Architecture, fast_cuda: bo
     if device.type != "cuda":
         return Abilities(device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
     recent = torch.cuda.is_bf16_supported(including_emulation=False)
-    return Abilities(recent, fast_cuda and recent and architecture.field_width in _kernel_widths(device), fast_cuda)
+    return Abilities(recent, fast_cuda and recent and _kernels_run(device, architecture), fast_cuda)
 
 
 @cache
-def _kernel_widths(device: torch.device) -> tuple[int, ...]:
+def _kernels_run(device: torch.device, architecture: Architecture) -> bool:
     try:
         from . import kernels
 
-        kernels.nearest_indices(*torch.zeros(2, 1, 1, 3, device=device))
+        field = Network(architecture).to(device).decode(torch.zeros(1, architecture.latent, device=device))
+        points = kernels.FusedField(field.weights, field.frames, field.width).flow(field.frames[0])[0]
+        points.sum().backward()
+        kernels.nearest_indices(points, points)
     except Exception as error:  # torch for Windows has no Triton, and Triton needs a C compiler
         print(f"Training without the Triton kernels, which is slower: {error}")
-        return ()
-    return kernels.WIDTHS
+        return False
+    return True

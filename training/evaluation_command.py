@@ -22,6 +22,7 @@ from hyperflow.triangulation import sample_points, triangulate
 from . import metrics
 from .pictures import draw, save_sheet
 from .sources import read_shapes
+from .validation import ERROR, LOG_LIKELIHOOD
 
 FACES = 6000
 SHOWN = 8
@@ -74,7 +75,8 @@ def evaluate(options: argparse.Namespace) -> None:
     scores = _print_table(sets | {"training set": random.permutation(train)[: len(test)]}, test, options.emd_points)
     _print_novelty(meshes, sets[last], train, test, options.picture)
     if options.update_card:
-        card = replace(model.card, scores=model.card.scores | scores[last])
+        held_out = {name: value for name, value in model.card.scores.items() if name in (ERROR, LOG_LIKELIHOOD)}
+        card = replace(model.card, scores=held_out | scores[last])
         save_model(replace(model, card=card), model_path(options.model))
 
 

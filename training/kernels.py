@@ -13,7 +13,6 @@ from torch import Tensor
 from hyperflow.model import VelocityField, field
 
 INPUT_GAIN, OUTPUT_GAIN, MAX_RATE = map(tl.constexpr, (field.INPUT_GAIN, field.OUTPUT_GAIN, field.MAX_RATE))
-WIDTHS = (16, 32)  # of the fields that the kernels take
 POINT_BLOCK, FLOW_WARPS, QUERY_BLOCK, LANES = 32, 1, 128, 16
 
 

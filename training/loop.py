@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -41,16 +42,19 @@ MAX_FAILED_STEPS = 30
 
 
 class Trainer:
-    def __init__(self, state: State, folder: Path, output: Path, team: Team, fast_cuda: bool) -> None:
+    def __init__(self, state: State, folder: Path, output: Path, team: Team) -> None:
         self._state, self._folder, self._output, self._team = state, folder, output, team
         settings, network = state.settings, state.network.to(team.device).requires_grad_()
         self._random = np.random.default_rng([settings.seed, team.rank, state.steps])
         torch.manual_seed(self._random.integers(2**63))
-        self._abilities = abilities_of(team.device, network.architecture, fast_cuda)
+        self._abilities = abilities_of(team.device, network.architecture, settings.fast_cuda)
+        # Neither the exchange of gradients nor the prior's adaptive solver can be recorded.
+        if team.size > 1 or OBJECTIVES[settings.objective].trains_prior:
+            self._abilities = replace(self._abilities, graphs=False)
         self._dataset = open_dataset(folder)
         self._batches = Batches(self._dataset.train, settings.frame, self._random, team.device)
         self._objective = OBJECTIVES[settings.objective](network, self._abilities)
-        self._optimiser = Optimiser(network.named_parameters(), self._abilities.bfloat16)
+        self._optimiser = Optimiser(network.named_parameters(), self._abilities)
         self._optimiser.restore(state.optimiser)
         self._losses: list[float] = []
         total = settings.minutes * 60
@@ -60,9 +64,7 @@ class Trainer:
     @only_torch_threads()
     def run(self) -> None:
         state, team = self._state, self._team
-        # The prior's adaptive solver cannot be recorded, nor can the exchange of gradients.
-        recordable = self._abilities.graphs and team.size == 1 and not self._objective.trains_prior
-        learn = Replayed(partial(self._learn, team.sharing_gradients(self._objective)), recordable)
+        learn = Replayed(partial(self._learn, team.sharing_gradients(self._objective)), self._abilities.graphs)
         batches = self._batches.varied(state.settings.batch_size)
         self._started = time.monotonic() - state.seconds
         last_saved, first_step, failures = state.seconds, state.steps, 0
@@ -74,7 +76,7 @@ class Trainer:
                     last_saved = seconds
                     team.led(self._save_progress)
                 rate = min((state.steps + 1) / WARM_UP_STEPS, (1 - progress) / DECAY_SHARE + 0.01, 1)
-                phase = round(progress * RECORDINGS) / RECORDINGS if recordable else progress
+                phase = round(progress * RECORDINGS) / RECORDINGS if self._abilities.graphs else progress
                 loss = float(learn(phase, torch.full((), rate, device=team.device), *next(batches)))
                 state.steps += 1
                 failures = 0 if math.isfinite(loss) else failures + 1

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from .accelerator import Abilities
+
 ADAM_RATE = 1e-3
 MUON_RATE = 3e-3
 MUON_DECAY = 0.02
@@ -16,9 +18,9 @@ NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 class Optimiser:
     """`torch.optim.Muon` would do, but it always works in bfloat16, which most laptops' CPUs emulate."""
 
-    def __init__(self, parameters: Iterable[tuple[str, nn.Parameter]], mixed_precision: bool) -> None:
+    def __init__(self, parameters: Iterable[tuple[str, nn.Parameter]], abilities: Abilities) -> None:
         self._parameters = dict(parameters)
-        self._dtype = torch.bfloat16 if mixed_precision else torch.float32
+        self._dtype = torch.bfloat16 if abilities.bfloat16 else torch.float32
         self._momenta = {
             name: torch.zeros_like(weight)
             for name, weight in self._parameters.items()
@@ -26,9 +28,9 @@ class Optimiser:
         }
         self._others = {name: weight for name, weight in self._parameters.items() if name not in self._momenta}
         device = next(iter(self._parameters.values())).device
-        self._adam_rate = torch.zeros((), device=device)
+        self._adam_rate = torch.zeros((), device=device)  # a tensor, so that a replayed step follows it
         self._adam = torch.optim.Adam(
-            self._others.values(), self._adam_rate, (MOMENTUM, 0.98), fused=True, capturable=device.type == "cuda"
+            self._others.values(), self._adam_rate, (MOMENTUM, 0.98), fused=True, capturable=abilities.graphs
         )
 
     @torch.no_grad()

@@ -1,5 +1,6 @@
 """Fitting the latent flow to the encoder's latents by flow matching, which needs no solver."""
 
+import copy
 import time
 
 import numpy as np
@@ -30,13 +31,14 @@ def fit_prior(
             if time.monotonic() - start > seconds / 4:
                 break
     latents = torch.cat(encoded)
-    optimiser = Optimiser(network.prior.named_parameters(), abilities.bfloat16)
+    prior = copy.deepcopy(network.prior)  # DistributedDataParallel watches the original, and would expect gradients
+    optimiser = Optimiser(prior.named_parameters(), abilities)
 
     def learn(_: None, rate: Tensor) -> Tensor:
         ends = latents[torch.randint(len(latents), (BATCH_SIZE,), device=latents.device)]
         noise, moment = torch.randn_like(ends), torch.rand_like(ends[:, :1])
         with torch.autocast(latents.device.type, torch.bfloat16, enabled=abilities.bfloat16):
-            velocity = network.prior.velocity(moment, torch.lerp(noise, ends, moment))
+            velocity = prior.velocity(moment, torch.lerp(noise, ends, moment))
         (velocity - (ends - noise)).square().mean().backward()
         return optimiser.step(rate)
 
@@ -46,3 +48,4 @@ def fit_prior(
         if progress >= 1:
             break
         replayed(None, latents.new_full((), 1 - progress))
+    network.prior.load_state_dict(prior.state_dict())

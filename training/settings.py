@@ -16,6 +16,7 @@ class Settings:
     outer_only: bool = False
     procedural: int = 0
     batch_size: int = 24
+    fast_cuda: bool = False
     seed: int = 0
     start_from: str | None = None
     source: str = ""

@@ -19,10 +19,10 @@ class Team:
     def __init__(self, device_name: str) -> None:
         self.rank, self.size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
         self.device = choose_device(device_name)
+        if self.device.type == "cuda":
+            self.device = choose_device(f"cuda:{os.environ['LOCAL_RANK'] if self.size > 1 else self.device.index or 0}")
+            torch.cuda.set_device(self.device)
         if self.size > 1:
-            if self.device.type == "cuda":
-                self.device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
-                torch.cuda.set_device(self.device)
             # The others wait while the leader reads the data set, which can take hours.
             distributed.init_process_group(timeout=timedelta(hours=12))
 

@@ -113,7 +113,7 @@ def main(arguments: list[str]) -> int:
         if not options.resume:
             team.led(lambda: start_run(options, arguments, folder, team.device))
         team.led(lambda: print(f"Training on {team.device}. Curves and samples appear in {folder}."))
-        Trainer(resumed_state(options, folder), folder, options.output, team, options.fast_cuda).run()
+        Trainer(resumed_state(options, folder), folder, options.output, team).run()
         team.led(lambda: print(f"Wrote {options.output}."))
         team.disband()
     except HyperFlowError as error:

@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.spatial import KDTree
 import hyperflow
 from hyperflow.catalogue import bundled_paths
 from hyperflow.colouring import bake
+from hyperflow.errors import telling_fit_warnings
 from hyperflow.geometry.triangles import as_triangles
 from hyperflow.model.network import BASE
 
@@ -84,3 +86,12 @@ def test_a_result_outlives_the_model_that_made_it(chairs):
     np.testing.assert_allclose(origins(hyperflow.grow(old, faces=500).keys[-1], old.shape), 0.5, atol=0.01)
     (refitted,) = hyperflow.variations(old, count=1, strength=0)
     assert KDTree(refitted.vertices).query(old.vertices)[0].mean() < 0.02
+
+
+def test_fit_warnings_are_told_in_every_job_and_others_are_left_alone():
+    told = []
+    for _ in range(2):
+        with pytest.warns(DeprecationWarning), telling_fit_warnings(told.append):
+            warnings.warn("poor", hyperflow.FitWarning, stacklevel=1)
+            warnings.warn("old", DeprecationWarning, stacklevel=1)
+    assert told == ["poor", "poor"]

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from hyperflow_training.accelerator import Abilities
 from hyperflow_training.optimiser import Optimiser
 from hyperflow_training.replay import Replayed
 
@@ -8,7 +9,7 @@ from hyperflow_training.replay import Replayed
 def trained_weights(device, replayed, targets):
     torch.manual_seed(0)
     layer = torch.nn.Linear(32, 32).to(device)
-    optimiser = Optimiser(layer.named_parameters(), False)
+    optimiser = Optimiser(layer.named_parameters(), Abilities(graphs=replayed))
 
     def step(gain, rate, target):
         (layer(target.flip(1)) * gain - target).square().mean().backward()

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from hyperflow_training.batches import Batches
 from hyperflow_training.objectives import OBJECTIVES, SurfaceObjective
 from hyperflow_training.optimiser import Optimiser
 from hyperflow_training.state import STATE_VERSION, load_state, save_state
+from hyperflow_training.team import Team
 from hyperflow_training.validation import ERROR, LOG_LIKELIHOOD, validate
 
 SMALL = FIXTURES / "model_1.safetensors"
@@ -47,7 +49,10 @@ def test_each_objective_learns(objective, score, sign):
     torch.manual_seed(0)
     network, random = Network(Architecture(8, 32, 16, 32, 8, 6, 8)), np.random.default_rng(0)
     batches, loss = Batches(BOXES[:8], "upright", random, network.device), OBJECTIVES[objective](network, Abilities())
-    optimiser, before = Optimiser(network.named_parameters(), False), validate(network, BOXES[8:], "upright")[score]
+    optimiser, before = (
+        Optimiser(network.named_parameters(), Abilities()),
+        validate(network, BOXES[8:], "upright")[score],
+    )
     for step, batch in zip(range(80), batches.varied(4), strict=False):
         loss(batch, step / 80).backward()
         assert optimiser.step(torch.tensor(1.5 * (1 - step / 80)))
@@ -136,3 +141,16 @@ def test_the_evaluation_can_put_its_scores_on_the_card(command, tmp_path, capsys
     assert f"| meshes, R = 1 | {after.card.scores['JSD']} | {after.card.scores['MMD-CD']} |" in capsys.readouterr().out
     assert after.card.scores.items() > before.card.scores.items()
     torch.testing.assert_close(after.network.state_dict(), before.network.state_dict(), atol=0, rtol=0)
+
+
+def test_a_distributed_run_goes_on_after_a_preview(command, tmp_path, monkeypatch):
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/group", world_size=1, rank=0)
+    wrap = partial(torch.nn.parallel.DistributedDataParallel, find_unused_parameters=True)
+    monkeypatch.setattr(Team, "sharing_gradients", lambda _, module: wrap(module))
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(loop, "SAVES_PER_PREVIEW", 100)
+    try:
+        assert training_command.main([*command, "--minutes", "0.1", "--device", "cpu"]) == 0
+    finally:
+        torch.distributed.destroy_process_group()
+    assert (tmp_path / "mine.training/preview.safetensors").exists()
