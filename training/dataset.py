@@ -13,7 +13,6 @@ from hyperflow.geometry.frames import in_unit_ball
 from hyperflow.geometry.visibility import views_seeing
 
 from .headings import aligning_angles, turned
-from .procedural import procedural_cloud
 from .settings import Settings
 from .sources import read_shapes
 
@@ -59,12 +58,10 @@ def _finish(
         with replacing(folder / name) as scratch, scratch.open("wb") as file:
             for index in np.flatnonzero(chosen):
                 points = in_unit_ball(turned(np.unique(shapes[index].astype(float), axis=0), angles[index]))
-                points = with_mirror_image(points)
+                points = _with_mirror_image(points)
                 if settings.outer_only:
-                    points = outer_points(points)
+                    points = _outer_points(points)
                 file.write(_fixed_size(points, random).tobytes())
-            for _ in range(settings.procedural if name == "train.f16" else 0):
-                file.write(_fixed_size(in_unit_ball(procedural_cloud(random)), random).tobytes())
 
 
 def _mapped(path: Path) -> np.ndarray:
@@ -90,7 +87,7 @@ def _spacing(points: np.ndarray) -> float:
     return float(KDTree(points).query(points, k=2)[0][:, 1].mean())
 
 
-def with_mirror_image(points: np.ndarray) -> np.ndarray:
+def _with_mirror_image(points: np.ndarray) -> np.ndarray:
     """Twice the points, if there are few and the mirror image lies on the same surface."""
     mirrored = points * [-1, 1, 1]
     if len(points) < 0.9 * POINTS and KDTree(points).query(mirrored)[0].mean() < 1.15 * _spacing(points):
@@ -98,7 +95,7 @@ def with_mirror_image(points: np.ndarray) -> np.ndarray:
     return points
 
 
-def outer_points(points: np.ndarray) -> np.ndarray:
+def _outer_points(points: np.ndarray) -> np.ndarray:
     # A sparse cloud leaks: an inner point may show through a gap or two, but not to many cameras.
     outer = views_seeing(points, cell=4.5 * _spacing(points), depth=0.5 * _spacing(points), views=96) > 0.055
     return points[outer] if outer.any() else points

@@ -14,7 +14,6 @@ class Settings:
     up: str | None = None
     keep_headings: bool = False
     outer_only: bool = False
-    procedural: int = 0
     batch_size: int = 24
     fast_cuda: bool = False
     seed: int = 0

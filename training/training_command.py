@@ -23,7 +23,6 @@ from .settings import Settings
 from .state import State, load_state, save_state
 from .team import Team
 
-MAX_PROCEDURAL = 100_000
 KERNEL_BATCH_SIZE = 128
 
 
@@ -39,7 +38,6 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--keep-headings", action="store_true", help="the shapes already face -Y: do not turn them")
     add("--any-pose", dest="frame", action="store_const", const=PRINCIPAL, help="the shapes have no common up")
     add("--outer-only", action="store_true", help="drop clouds' inner points, such as a car's seats")
-    add("--procedural", type=int, metavar="N", help="with --any-pose, add N made-up shapes to the data")
     add("--objective", choices=list(OBJECTIVES), help="surface (the default), or the paper's likelihood")
     add("--batch-size", type=int, help="shapes a step, in each process (the default suits the device)")
     add("--seed", type=int)
@@ -55,8 +53,6 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.error("--minutes must be more than 0")
     if options.batch_size is not None and not 1 <= options.batch_size <= 1024:
         parser.error("--batch-size must be from 1 to 1024")
-    if options.procedural is not None and not (options.frame and 0 <= options.procedural <= MAX_PROCEDURAL):
-        parser.error(f"--procedural needs --any-pose, and must be from 0 to {MAX_PROCEDURAL}")
     if (options.seed or 0) < 0:
         parser.error("--seed must not be negative")
     return options

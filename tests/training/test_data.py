@@ -7,7 +7,6 @@ from hyperflow import HyperFlowError
 from hyperflow_training.dataset import open_dataset, prepare_dataset
 from hyperflow_training.headings import aligning_angles, turned
 from hyperflow_training.settings import Settings
-from hyperflow_training.solids import ROUND, block, outside_points
 from hyperflow_training.sources import read_shapes
 
 
@@ -71,20 +70,3 @@ def test_near_twins_are_held_out_together(tmp_path):
 def test_too_few_shapes_are_refused(tmp_path):
     with pytest.raises(HyperFlowError, match="0 readable shapes"):
         prepare_dataset(Settings(str(tmp_path)), tmp_path / "run")
-
-
-def test_made_up_shapes_are_added_but_never_held_out(tmp_path):
-    np.savez(tmp_path / "balls.npz", train=[sphere(300, seed) for seed in range(8)])
-    prepare_dataset(Settings(str(tmp_path / "balls.npz"), frame="principal", procedural=60), tmp_path)
-    dataset = open_dataset(tmp_path)
-    held_out, train = (np.linalg.norm(part.astype(float), axis=2) for part in (dataset.held_out, dataset.train))
-    assert held_out.min() > 0.9 and (train.min(axis=1) < 0.9).sum() == 60
-    np.testing.assert_allclose(train.max(axis=1), 1, atol=0.03)
-
-
-def test_only_the_outside_of_joined_and_hollowed_solids_is_sampled():
-    left, right, dent = (block([x, 0, 0], [1, 1, 1], ROUND, ROUND) for x in (0, 1, 2.5))
-    points = outside_points([left, right], [dent], 3000, np.random.default_rng(0))
-    gaps = np.linalg.norm(points[:, None] - [left.centre, right.centre, dent.centre], axis=2) - 1
-    assert np.abs(np.maximum(gaps[:, :2].min(axis=1), -gaps[:, 2])).max() < 0.02
-    assert (np.abs(gaps) < 0.02).sum(axis=0).min() > 50
