@@ -40,8 +40,7 @@ class Batches:
         random, on_cpu = self._random, self._device.type == "cpu"
         batches = 1 if on_cpu else max(GPU_EXAMPLES // size, 1)
         while True:
-            targets = self._targets(random.integers(len(self.shapes), size=batches * size))
-            targets = self._reshaped(targets, random.random((len(targets), 1)) < VARIED_SHARE)
+            targets = self._reshaped(self._targets(random.integers(len(self.shapes), size=batches * size)))
             # On a CPU, small scans save time. A card wants one size, and gets small scans with points repeated.
             counts = np.broadcast_to(random.choice(SCAN_SIZES, 1 if on_cpu else len(targets)), len(targets))
             width = int(counts[0]) if on_cpu else SCAN_SIZES[-1]
@@ -49,11 +48,10 @@ class Batches:
             jitters = self._tensor(np.array([draw_jitter(random) for _ in range(batches)]))
             yield from map(Batch, scans.split(size), targets.split(size), jitters)
 
-    def clean(self, indices: np.ndarray, reshaping: float = 0.0) -> tuple[Tensor, Tensor]:
-        """The scans and targets of these shapes, perhaps mirrored, scanned well. A `reshaping` of 1 is training's."""
+    def clean(self, indices: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The scans and targets of these shapes, perhaps mirrored, scanned well."""
         counts = np.full(len(indices), SCAN_SIZES[-1])
-        targets = self._reshaped(self._targets(indices), np.full((len(indices), 1), reshaping))
-        return self._scanned(targets, counts, SCAN_SIZES[-1], np.zeros(len(indices), bool))
+        return self._scanned(self._targets(indices), counts, SCAN_SIZES[-1], np.zeros(len(indices), bool))
 
     def _targets(self, indices: np.ndarray) -> Tensor:
         random, count = self._random, self.shapes.shape[1]
@@ -64,11 +62,12 @@ class Batches:
         rolled[:, 0] *= self._tensor(random.choice([-1, 1], (len(indices), 1)))
         return rolled.mT
 
-    def _reshaped(self, clouds: Tensor, strengths: np.ndarray) -> Tensor:
+    def _reshaped(self, clouds: Tensor) -> Tensor:
         """Stretched, and warped so that a mirror plane and level parts stay: a seat rises, or a back leans."""
         random, size = self._random, len(clouds)
-        scales = self._tensor(np.exp(strengths * random.uniform(-MAX_STRETCH, MAX_STRETCH, (size, 3))))
-        amounts = self._tensor(strengths * random.normal(0, WARP, (7, size, 1)))
+        chosen = random.random((size, 1)) < VARIED_SHARE
+        scales = self._tensor(np.exp(chosen * random.uniform(-MAX_STRETCH, MAX_STRETCH, (size, 3))))
+        amounts = self._tensor(chosen * random.normal(0, WARP, (7, size, 1)))
         x, y, z = clouds.unbind(2)
         warped = [
             x * (1 + amounts[0] * y + amounts[1] * z + amounts[2] * x.abs()),

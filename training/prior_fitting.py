@@ -15,10 +15,7 @@ from .optimiser import Optimiser
 from .replay import Replayed
 
 BATCH_SIZE = 256
-NEIGHBOURS, REFERENCES = 4, 1000
-POOL = 200_000
-ENCODINGS_PER_SHAPE = 24
-RESHAPING = 0.3  # so that random shapes are not the training shapes again
+ENCODINGS_PER_SHAPE = 8
 MAX_EPOCHS = 6000  # with more, a small data set is only learnt by heart
 
 
@@ -30,12 +27,10 @@ def fit_prior(
     encoded = []
     with torch.no_grad():
         for indices in np.array_split(order, len(order) // 128 + 1):
-            encoded.append(network.encoder(batches.clean(indices, RESHAPING)[0], abilities.bfloat16)[0])
+            encoded.append(network.encoder(batches.clean(indices)[0], abilities.bfloat16)[0])
             if time.monotonic() - start > seconds / 4:
                 break
     latents = torch.cat(encoded)
-    rarity = _rarity(latents, len(batches.shapes)).cpu().double().numpy()
-    latents = latents[torch.from_numpy(random.choice(len(latents), POOL, p=rarity / rarity.sum()))]
     prior = copy.deepcopy(network.prior)  # DistributedDataParallel watches the original, and would expect gradients
     optimiser = Optimiser(prior.named_parameters(), abilities)
 
@@ -54,12 +49,3 @@ def fit_prior(
             break
         replayed(None, latents.new_full((), 1 - progress))
     network.prior.load_state_dict(prior.state_dict())
-
-
-def _rarity(latents: Tensor, shapes: int) -> Tensor:
-    """A weight for each latent. Unweighted, the flow favours crowded kinds of shape and repeats itself."""
-    references = latents[: min(shapes, REFERENCES)]  # one of each shape
-    count = min(NEIGHBOURS, len(references))
-    gaps = [torch.cdist(part, references).topk(count, largest=False)[0][:, -1] for part in latents.split(4096)]
-    rarity = torch.cat(gaps) + 1e-6
-    return rarity.clamp(max=1.5 * rarity.median()).square()
