@@ -17,7 +17,6 @@ from .model.network import SPHERE_RADIUS
 
 REFERENCE_VERTICES = 500  # the resolution at which the regularisers' weights are stated
 LEAST_THICKNESS_RATIO = 0.2
-WRINKLES = 4.0
 OVERSAMPLING = 3  # a cloud point must find its own side of a thin part among the surface's samples
 PLASTIC_STEPS = (0.7548776662, 0.5698402910)  # an additive sequence that fills the unit square evenly
 
@@ -101,21 +100,21 @@ class FlowedSurface:
         """(batch, count, 3) points, drawn by area."""
         return self._points(*self._draw(count))
 
-    def irregularity(self, smoothness: float = 1.0) -> Tensor:
-        return smoothness * (0.25 * self._stretching() + 0.01 * self._bending()) + 0.01 * self._thinning()
+    def irregularity(self, smoothness: float = 1.0, wrinkles: float = 0.0) -> Tensor:
+        return smoothness * (0.25 * self._stretching() + 0.01 * self._bending(wrinkles)) + 0.01 * self._thinning()
 
     def _stretching(self) -> Tensor:
         """Mean squared edge length, which keeps the triangles even."""
         return self._triangles[..., 3:].square().sum(dim=2).mean(dim=1) * self._resolution / 2
 
-    def _bending(self) -> Tensor:
+    def _bending(self, wrinkles: float) -> Tensor:
         """Of the angles between faces: a high power against folds, and the angle itself against wrinkles.
 
         An edge turns by the same total angle whether it is sharp or round, so edges may stay sharp.
         """
         left, right = (_select(self._normals, side) for side in self._template.neighbouring_faces)
         bends = 1 - (left * right).sum(dim=2)
-        return (bends.square() + WRINKLES * (bends + 1e-4).sqrt()).mean(dim=1) * math.sqrt(self._resolution)
+        return (bends.square() + wrinkles * (bends + 1e-4).sqrt()).mean(dim=1) * math.sqrt(self._resolution)
 
     def _thinning(self) -> Tensor:
         """How far the flow squeezes space across the surface beyond `LEAST_THICKNESS_RATIO`.

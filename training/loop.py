@@ -20,7 +20,7 @@ from hyperflow.threads import only_torch_threads
 from .accelerator import abilities_of
 from .batches import Batch, Batches
 from .dataset import open_dataset
-from .objectives import OBJECTIVES
+from .objectives import OBJECTIVES, POLISH_MINUTES
 from .optimiser import Optimiser
 from .pictures import draw, save_curves, save_sheet
 from .prior_fitting import fit_prior
@@ -53,7 +53,8 @@ class Trainer:
             self._abilities = replace(self._abilities, graphs=False)
         self._dataset = open_dataset(folder)
         self._batches = Batches(self._dataset.train, settings.frame, self._random, team.device)
-        self._objective = OBJECTIVES[settings.objective](network, self._abilities)
+        polish = settings.minutes >= POLISH_MINUTES or self._abilities.kernels
+        self._objective = OBJECTIVES[settings.objective](network, self._abilities, polish)
         self._optimiser = Optimiser(network.named_parameters(), self._abilities)
         self._optimiser.restore(state.optimiser)
         self._losses: list[float] = []

@@ -17,8 +17,10 @@ from .batches import Batch
 WEB_DISTANCE = 0.02  # nearer triangles are not shrunk, or thin parts would waste away
 # Small parts, such as wheels and engines, hold few points. Squaring their distance makes them count.
 SMALL_PART, MISSING_WEIGHT = 0.15, 25.0
-ACROSS_WEIGHT = 1.5
-FINAL_SMOOTHNESS = 0.25
+FINAL_SMOOTHNESS = 0.4
+# Polish makes a long run's shapes flatter and crisper. It made ten-minute runs generate worse shapes.
+POLISH_MINUTES = 30
+POLISHED_SMOOTHNESS, WRINKLE_WEIGHT, ACROSS_WEIGHT = 0.25, 4.0, 1.5
 VERTICES, KERNEL_VERTICES = (500, 1000, 1400), (1000, 2500, 4000)  # early, late and last
 DIVERGENCE_WEIGHT = 1e-3
 
@@ -30,9 +32,9 @@ class Objective(nn.Module):
     trains_prior: bool
     """If not, the prior is fitted to the encoder's latents apart."""
 
-    def __init__(self, network: Network, abilities: Abilities) -> None:
+    def __init__(self, network: Network, abilities: Abilities, polish: bool = False) -> None:
         super().__init__()
-        self.network, self.abilities = network, abilities
+        self.network, self.abilities, self.polish = network, abilities, polish
 
     def posterior(self, scans: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A sampled latent for each scan, with the mean and log deviation that it was drawn from."""
@@ -60,12 +62,16 @@ class SurfaceObjective(Objective):
         samples = 256 + vertices // 2
         gaps = surface.gaps(batch.targets, batch.targets[:, -samples * 2 // 3 :], samples, nearest)
         webs = gaps.area_change * (gaps.to_cloud.detach() - WEB_DISTANCE).relu()
+        across = float(np.interp(progress, [0.2, 0.5], [0, ACROSS_WEIGHT * self.polish]))
+        smoothness = float(
+            np.interp(progress, [0.3, 0.6], [1, POLISHED_SMOOTHNESS if self.polish else FINAL_SMOOTHNESS])
+        )
         from_gaussian = 0.5 * (mean.square() + (2 * log_deviation).exp() - 1) - log_deviation
         loss: Tensor = (
             (gaps.to_cloud + webs).mean()
             + (gaps.to_surface + gaps.to_surface.clamp(max=SMALL_PART).square() * MISSING_WEIGHT).mean()
-            + gaps.across_surface.mean() * float(np.interp(progress, [0.2, 0.5], [0, ACROSS_WEIGHT]))
-            + surface.irregularity(float(np.interp(progress, [0.3, 0.6], [1, FINAL_SMOOTHNESS]))).mean()
+            + gaps.across_surface.mean() * across
+            + surface.irregularity(smoothness, WRINKLE_WEIGHT * self.polish).mean()
             + DIVERGENCE_WEIGHT * from_gaussian.mean()
         )
         return loss

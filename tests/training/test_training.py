@@ -44,11 +44,17 @@ def command(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("objective", "score", "sign"), [("surface", ERROR, 1), ("likelihood", LOG_LIKELIHOOD, -1)])
-def test_each_objective_learns(objective, score, sign):
+@pytest.mark.parametrize(
+    ("objective", "polish", "score", "sign"),
+    [("surface", False, ERROR, 1), ("surface", True, ERROR, 1), ("likelihood", False, LOG_LIKELIHOOD, -1)],
+)
+def test_each_objective_learns(objective, polish, score, sign):
     torch.manual_seed(0)
     network, random = Network(Architecture(8, 32, 16, 32, 8, 6, 8)), np.random.default_rng(0)
-    batches, loss = Batches(BOXES[:8], "upright", random, network.device), OBJECTIVES[objective](network, Abilities())
+    batches, loss = (
+        Batches(BOXES[:8], "upright", random, network.device),
+        OBJECTIVES[objective](network, Abilities(), polish),
+    )
     optimiser, before = (
         Optimiser(network.named_parameters(), Abilities()),
         validate(network, BOXES[8:], "upright")[score],
