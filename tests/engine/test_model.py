@@ -17,7 +17,7 @@ from hyperflow.model.prior import LatentFlow
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    return Network(Architecture(8, 32, 16, 16, 8, 6, 8)).double()
+    return Network(Architecture(8, 32, 16, 16, 8, 6, 8, blocks=0)).double()
 
 
 @pytest.fixture
