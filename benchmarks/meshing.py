@@ -17,10 +17,10 @@ import numpy as np
 import torch
 
 import hyperflow
-from hyperflow.card import PRINCIPAL, Card
-from hyperflow.checkpoint import Model
+from hyperflow.checkpoints.card import PRINCIPAL, Card
+from hyperflow.checkpoints.checkpoint import Model
 from hyperflow.model import Architecture, Network
-from hyperflow_training.pictures import draw, save_sheet
+from hyperflow_training.evaluation.pictures import draw, save_sheet
 
 TRACKS = ("sparse", "medium", "dense", "outliers", "partial", "real")
 TIMED = ("medium", "dense")

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import hyperflow
-from hyperflow.protocol import Message, receive, send
+from hyperflow.bridge.protocol import Message, receive, send
 
 
 def torus(count: int, seed: int = 0) -> np.ndarray:
@@ -37,7 +37,7 @@ def measure_size(count: int) -> tuple[float, int]:
 
 def measure_jobs(count: int) -> None:
     values = {"options": {"quality": "preview"}, "subjects": [{"matrix": np.eye(4).tolist()}]}
-    command = [sys.executable, "-m", "hyperflow.worker"]
+    command = [sys.executable, "-m", "hyperflow.bridge.worker"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
         assert worker.stdin and worker.stdout
         for job in range(1, count + 1):

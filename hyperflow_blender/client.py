@@ -7,9 +7,9 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from ..runtime.bridge.installer import ROOT
+from ..runtime.bridge.protocol import Message, receive, send
 from ..runtime.errors import HyperFlowError
-from ..runtime.installer import ROOT
-from ..runtime.protocol import Message, receive, send
 
 MAX_LOG_BYTES = 2**20
 
@@ -26,7 +26,7 @@ class Process:
         try:
             with log.open("ab" if log.exists() and log.stat().st_size < MAX_LOG_BYTES else "wb") as errors:
                 self._process = subprocess.Popen(
-                    [python, "-P", ROOT / "runtime/standalone.py", module],
+                    [python, "-P", ROOT / "runtime/bridge/standalone.py", module],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=errors,

@@ -7,8 +7,8 @@ from typing import Any
 
 import bpy
 
+from ..runtime.bridge.installer import environment_in, python_in
 from ..runtime.errors import HyperFlowError
-from ..runtime.installer import environment_in, python_in
 
 ADDON = str(__package__).rpartition(".")[0]
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..runtime.bridge.protocol import Message
 from ..runtime.errors import HyperFlowError
-from ..runtime.protocol import Message
 from .client import Process
 
 

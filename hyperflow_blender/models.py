@@ -7,8 +7,8 @@ from typing import Any
 
 import bpy
 
-from ..runtime.card import Card, read_header
-from ..runtime.catalogue import SUFFIX, bundled_paths
+from ..runtime.checkpoints.card import Card, read_header
+from ..runtime.checkpoints.catalogue import SUFFIX, bundled_paths
 from ..runtime.errors import HyperFlowError
 from .installation import preferences
 

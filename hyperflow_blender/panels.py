@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import bpy
 
-from ..runtime.card import Card
-from ..runtime.installer import this_machines_build
+from ..runtime.bridge.installer import this_machines_build
+from ..runtime.checkpoints.card import Card
 from . import models
 from .installation import chosen_python, preferences, private_python
 from .operators.base import current_job

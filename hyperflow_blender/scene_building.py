@@ -7,8 +7,8 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..runtime.protocol import Message
-from ..runtime.srgb import TO_LINEAR
+from ..runtime.bridge.protocol import Message
+from ..runtime.files.srgb import TO_LINEAR
 from .materials import COLOUR_ATTRIBUTE, colour_material
 from .scene_reading import checksum
 

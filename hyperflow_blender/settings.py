@@ -153,7 +153,7 @@ class SceneSettings(bpy.types.PropertyGroup):
 class ResultData(bpy.types.PropertyGroup):
     """What a result keeps in the .blend file. These names are part of the stored format."""
 
-    stored: StringProperty(description="The shape, as `runtime/storage.py` writes it, in base64", options={"HIDDEN"})
+    stored: StringProperty(description="The shape, as `bridge/storage.py` writes it, in base64", options={"HIDDEN"})
     model: StringProperty(name="Model", description="The model that made this mesh")
     fit_error: FloatProperty(
         name="Fit Error", description="The points' mean distance from the mesh", subtype="DISTANCE"

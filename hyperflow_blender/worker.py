@@ -11,7 +11,7 @@ def running() -> Process:
     python = worker_python()
     if _worker is None or not _worker.alive or _worker.python != python:
         stop()
-        _worker = Process(python, "hyperflow.worker", log_path())
+        _worker = Process(python, "hyperflow.bridge.worker", log_path())
     return _worker
 
 

@@ -4,6 +4,6 @@ import runpy
 from pathlib import Path
 
 if __name__ == "__main__":
-    runpy.run_path(str(Path(__file__).resolve().parents[1] / "runtime/standalone.py"))["run"](
-        "hyperflow_training.evaluation_command"
+    runpy.run_path(str(Path(__file__).resolve().parents[1] / "runtime/bridge/standalone.py"))["run"](
+        "hyperflow_training.evaluation.evaluation_command"
     )

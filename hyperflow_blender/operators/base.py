@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import bpy
 
+from ...runtime.bridge.protocol import Message
 from ...runtime.errors import HyperFlowError
-from ...runtime.protocol import Message
 from .. import preview, worker
 from ..client import Process
 from ..installation import preferences

@@ -8,8 +8,8 @@ import bpy
 import numpy as np
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
+from ...runtime.bridge.protocol import Message
 from ...runtime.errors import HyperFlowError
-from ...runtime.protocol import Message
 from ..job import Task
 from ..scene_building import OFFSET_PROPERTY, add_object
 from .base import JobOperator, request

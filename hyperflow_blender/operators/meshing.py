@@ -8,8 +8,8 @@ import numpy as np
 from bpy.props import BoolProperty, IntProperty
 from mathutils import Matrix
 
+from ...runtime.bridge.protocol import Message
 from ...runtime.errors import HyperFlowError
-from ...runtime.protocol import Message
 from .. import models
 from ..job import Task
 from ..materials import BAKED_PROPERTY, COLOUR_MATERIAL, colour_material, texture_material

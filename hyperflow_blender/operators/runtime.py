@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import bpy
 
+from ...runtime.bridge.installer import this_machines_build
+from ...runtime.bridge.protocol import Message
 from ...runtime.errors import HyperFlowError
-from ...runtime.installer import this_machines_build
-from ...runtime.protocol import Message
 from .. import worker
 from ..client import Process
 from ..installation import log_path, user_folder
@@ -28,7 +28,7 @@ class InstallerOperator(RuntimeOperator):
     @staticmethod
     def connect() -> Process:
         worker.stop()  # Windows cannot replace files that are in use
-        InstallerOperator._installer = Process(Path(sys.executable), "hyperflow.installer", log_path())
+        InstallerOperator._installer = Process(Path(sys.executable), "hyperflow.bridge.installer", log_path())
         return InstallerOperator._installer
 
     @staticmethod

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from mathutils import Vector
 
+from ...runtime.bridge.protocol import Message
 from ...runtime.errors import HyperFlowError
-from ...runtime.protocol import Message
 from .. import models
 from ..job import Task
 from ..scene_building import Source, add_object, add_shape_keys

@@ -9,8 +9,8 @@ import bpy
 import numpy as np
 from bpy.props import StringProperty
 
+from ...runtime.bridge.installer import ROOT
 from ...runtime.errors import HyperFlowError
-from ...runtime.installer import ROOT
 from ..installation import worker_python
 from ..scene_reading import GEOMETRY_TYPES, read_attribute, read_cloud, read_triangles
 

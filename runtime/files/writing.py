@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
-from ..atomic import write_bytes
 from ..errors import HyperFlowError
 from ..geometry.frames import far_offset
-from ..shape import Mesh
-from ..srgb import TO_LINEAR
+from ..geometry.shape import Mesh
+from .atomic import write_bytes
 from .formats import GLTF_TO_Z_UP
+from .srgb import TO_LINEAR
 
 
 def write_mesh(mesh: Mesh, path: str | Path) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 from ..errors import HyperFlowError
 from ..geometry.edges import unit
 from ..geometry.frames import bounding_ball
+from ..geometry.shape import Placement
 from ..limits import MAX_POINTS, MIN_POINTS
-from ..shape import Placement
 from .evidence import near_the_rest, not_strays, spacing_and_noise, trusted_normals
 
 CHUNK = 2**20

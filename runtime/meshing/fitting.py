@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..devices import repeatable
+from ..geometry.shape import Shape
 from ..model import VelocityField
-from ..shape import Shape
-from ..surface import FlowedSurface, draw_jitter
+from ..model.devices import repeatable
+from ..model.surface import FlowedSurface, draw_jitter
 from .cloud import Cloud
 from .pose import Guess
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..checkpoints.loading import ModelChoice, load_all
 from ..errors import HyperFlowError
 from ..geometry.remeshing import Surface, edge_length_for, with_face_count
+from ..geometry.shape import FittedMesh, Mesh, Shape
 from ..limits import DEFAULT_FACES, MAX_SEED, check_faces, check_range
-from ..loading import ModelChoice, load_all
-from ..shape import FittedMesh, Mesh, Shape
-from ..threads import one_thread
-from ..triangulation import triangulate
+from ..model.threads import one_thread
+from ..model.triangulation import triangulate
 from .cloud import Cloud, prepare, with_tangent_points
 from .detail import Prior, drawn_onto
 from .fitting import fitted

@@ -7,13 +7,13 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from ..card import PRINCIPAL
-from ..checkpoint import Model
+from ..checkpoints.card import PRINCIPAL
+from ..checkpoints.checkpoint import Model
 from ..errors import HyperFlowError
 from ..geometry.frames import principal_axes
 from ..geometry.neighbours import nearest_indices, take_rows
-from ..shape import Placement
-from ..surface import FlowedSurface, draw_jitter
+from ..geometry.shape import Placement
+from ..model.surface import FlowedSurface, draw_jitter
 
 HEADINGS = 12
 SEARCH_POINTS, SEARCH_VERTICES = 160, 150

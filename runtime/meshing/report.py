@@ -6,11 +6,11 @@ import numpy as np
 import trimesh
 from pykdtree.kdtree import KDTree
 
-from ..colouring import colours_at
+from ..appearance.colouring import colours_at
 from ..errors import HyperFlowError
 from ..geometry.edges import length
+from ..geometry.shape import FittedMesh, Mesh
 from ..geometry.triangles import area_vectors, as_triangles
-from ..shape import FittedMesh, Mesh
 from .cloud import Cloud
 from .evidence import fills_a_volume
 

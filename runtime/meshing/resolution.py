@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from pykdtree.kdtree import KDTree
 
-from ..colouring import colours_at
+from ..appearance.colouring import colours_at
 from ..errors import HyperFlowError
 from ..geometry.frames import bounding_ball
 from ..geometry.remeshing import with_face_count
+from ..geometry.shape import Mesh
 from ..geometry.triangles import is_closed
 from ..limits import check_faces
-from ..shape import Mesh
-from ..triangulation import triangulate
+from ..model.triangulation import triangulate
 
 QUADS_NEED_SPHERE = "Quads need the sphere topology: mesh the cloud with that, or switch quads off."
 

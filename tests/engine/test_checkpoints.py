@@ -8,11 +8,11 @@ from clouds import FIXTURES, box, sphere
 from safetensors import safe_open
 
 import hyperflow
-from hyperflow.card import FORMAT_VERSION
-from hyperflow.catalogue import bundled_paths
-from hyperflow.checkpoint import load_model, save_model
-from hyperflow.storage import from_bytes, to_bytes
-from hyperflow.triangulation import carry
+from hyperflow.bridge.storage import from_bytes, to_bytes
+from hyperflow.checkpoints.card import FORMAT_VERSION
+from hyperflow.checkpoints.catalogue import bundled_paths
+from hyperflow.checkpoints.checkpoint import load_model, save_model
+from hyperflow.model.triangulation import carry, field_of
 
 FIRST = FIXTURES / "model_1.safetensors"
 
@@ -32,7 +32,7 @@ def test_each_format_gives_the_same_shape_as_ever(version):
     model = load_model(FIXTURES / f"model_{version}.safetensors")
     expected = np.load(FIXTURES / f"model_{version}_outputs.npz")
     shape = hyperflow.generate(model, faces=100)[0].shape
-    np.testing.assert_allclose(carry(shape.field(), sphere(20), 0.5), expected["generated"], atol=1e-3)
+    np.testing.assert_allclose(carry(field_of(shape), sphere(20), 0.5), expected["generated"], atol=1e-3)
     np.testing.assert_allclose(model.network.encode(torch.tensor(box(64)[None]).float()), expected["latent"], atol=1e-4)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import trimesh
 from clouds import ROOT, ellipsoid, sphere
 
-from hyperflow.cli import main
+from hyperflow.cli.main import main
 
 QUICK = ["--quality", "preview", "--model", "objects"]
 
@@ -75,9 +75,8 @@ def test_an_installed_copy_works_outside_the_checkout(tmp_path):
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "output"))
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", target, source], check=True)
     shutil.rmtree(source)
-    code = (
-        "import hyperflow, hyperflow_training.loop; hyperflow.generate('chair', faces=100); print(hyperflow.__file__)"
-    )
+    code = "import hyperflow, hyperflow_training.running.loop;"
+    code += "hyperflow.generate('chair', faces=100); print(hyperflow.__file__)"
     options = {"env": os.environ | {"PYTHONPATH": str(target)}, "cwd": tmp_path, "text": True}
     assert subprocess.check_output([sys.executable, "-c", code], **options).startswith(str(target))
     assert "academic research only" in subprocess.check_output(

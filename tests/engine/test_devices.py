@@ -5,12 +5,12 @@ from clouds import ellipsoid, off_ellipsoid
 from torch._subclasses import FakeTensorMode
 
 import hyperflow
-from hyperflow.devices import choose_device, with_cpu_fallback
 from hyperflow.model import Architecture, Network
+from hyperflow.model.devices import choose_device, with_cpu_fallback
 from hyperflow.model.network import log_density
-from hyperflow_training.accelerator import Abilities
-from hyperflow_training.batches import Batch
-from hyperflow_training.objectives import SurfaceObjective
+from hyperflow_training.data.batches import Batch
+from hyperflow_training.objectives.losses import SurfaceObjective
+from hyperflow_training.running.accelerator import Abilities
 
 
 @pytest.mark.parametrize(("cuda", "mps", "expected"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")])

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from clouds import ROOT, ellipsoid
 
-from hyperflow import HyperFlowError, installer, protocol
-from hyperflow.protocol import Message, receive, send
+from hyperflow import HyperFlowError
+from hyperflow.bridge import installer, protocol
+from hyperflow.bridge.protocol import Message, receive, send
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
@@ -32,9 +33,10 @@ def test_another_version_is_refused(monkeypatch):
 
 def test_printing_does_not_corrupt_the_messages():
     code = """
-import os, hyperflow.jobs, hyperflow.worker
-hyperflow.jobs.JOBS["chatter"] = lambda job: [print("python") or os.write(1, b"native") and job.request]
-hyperflow.worker.main()"""
+import os
+from hyperflow.bridge import jobs, worker
+jobs.JOBS["chatter"] = lambda job: [print("python") or os.write(1, b"native") and job.request]
+worker.main()"""
     with subprocess.Popen([sys.executable, "-c", code], **PIPES) as worker:
         send(worker.stdin, Message("chatter"))
         assert [receive(worker.stdout).kind for _ in range(3)] == ["device", "chatter", "done"]
@@ -42,7 +44,9 @@ hyperflow.worker.main()"""
 
 def test_the_worker_exits_in_a_job_when_blender_has_gone():
     values = {"options": {"quality": "high"}, "subjects": [{"matrix": np.eye(4).tolist()}]}
-    with subprocess.Popen([sys.executable, ROOT / "runtime/standalone.py", "hyperflow.worker"], **PIPES) as worker:
+    with subprocess.Popen(
+        [sys.executable, ROOT / "runtime/bridge/standalone.py", "hyperflow.bridge.worker"], **PIPES
+    ) as worker:
         send(worker.stdin, Message("mesh", values, {"0.points": ellipsoid()}))
         assert receive(worker.stdout).kind == "device"
         worker.stdin.close()

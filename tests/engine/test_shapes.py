@@ -9,11 +9,12 @@ from clouds import ellipsoid
 from scipy.spatial import KDTree
 
 import hyperflow
-from hyperflow.catalogue import bundled_paths
-from hyperflow.colouring import bake
+from hyperflow.appearance.colouring import bake
+from hyperflow.checkpoints.catalogue import bundled_paths
 from hyperflow.errors import telling_fit_warnings
 from hyperflow.geometry.triangles import as_triangles
 from hyperflow.model.network import BASE
+from hyperflow.model.triangulation import field_of
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +23,7 @@ def chairs():
 
 
 def origins(mesh, shape):
-    return shape.field().inverse(torch.tensor(mesh).float())[0][0].norm(dim=1).numpy()
+    return field_of(shape).inverse(torch.tensor(mesh).float())[0][0].norm(dim=1).numpy()
 
 
 @pytest.mark.parametrize("name", bundled_paths())

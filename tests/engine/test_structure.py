@@ -9,6 +9,7 @@ FORBIDDEN = {
     "training": {"bpy", "hyperflow_blender"},
     "hyperflow_blender": {"torch", "hyperflow", "hyperflow_training", "training", "scipy", "trimesh"},
 }
+LAYERS = ("cli bridge", "shapes", "meshing", "appearance", "checkpoints", "model", "files geometry", "errors limits")
 
 
 def imported_by(path):
@@ -23,6 +24,33 @@ def imported_by(path):
 def test_the_boundaries_hold(folder):
     imports = {(path.name, name) for path in (ROOT / folder).rglob("*.py") for name in imported_by(path)}
     assert imports and not {pair for pair in imports if pair[1] in FORBIDDEN[folder]}
+
+
+def runtime_imports():
+    """(importer, imported) for each relative import in the runtime, as folders or top modules."""
+    for path in (ROOT / "runtime").rglob("*.py"):
+        home = path.relative_to(ROOT / "runtime").with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level == len(home):
+                for name in [node.module] if node.module else [alias.name for alias in node.names]:
+                    yield home[0], name.partition(".")[0]
+
+
+def test_the_runtimes_imports_run_down_its_layers():
+    depth = {name: index for index, layer in enumerate(LAYERS) for name in layer.split()}
+    assert {path.stem for path in (ROOT / "runtime").glob("*.py")} == {"__init__", "errors", "limits"}
+    pairs = set(runtime_imports())
+    assert pairs and not {(source, target) for source, target in pairs if depth[source] > depth[target]}
+
+
+def test_every_folder_is_packaged():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    found = {
+        ".".join([name, *path.parent.relative_to(ROOT / folder).parts])
+        for name, folder in listed["package-dir"].items()
+        for path in (ROOT / folder).rglob("__init__.py")
+    }
+    assert found == set(listed["packages"])
 
 
 def test_the_package_and_the_extension_have_one_version():

@@ -3,9 +3,9 @@ import pytest
 import torch
 from clouds import box, sphere
 
-from hyperflow.devices import choose_device
-from hyperflow_training.batches import Batches
-from hyperflow_training.flaws import flawed_scans, seen_from_any
+from hyperflow.model.devices import choose_device
+from hyperflow_training.data.batches import Batches
+from hyperflow_training.data.flaws import flawed_scans, seen_from_any
 
 DEVICE = choose_device()
 BOXES = np.array([box(2000, seed) * [0.8, 0.2, 0.5] for seed in range(6)], np.float16)

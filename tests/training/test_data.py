@@ -4,10 +4,10 @@ import trimesh
 from clouds import box, sphere
 
 from hyperflow import HyperFlowError
-from hyperflow_training.dataset import open_dataset, prepare_dataset
-from hyperflow_training.headings import aligning_angles, turned
-from hyperflow_training.settings import Settings
-from hyperflow_training.sources import read_shapes
+from hyperflow_training.data.dataset import open_dataset, prepare_dataset
+from hyperflow_training.data.headings import aligning_angles, turned
+from hyperflow_training.data.sources import read_shapes
+from hyperflow_training.running.settings import Settings
 
 
 def seat(seed):

@@ -12,7 +12,7 @@ if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton", reason="Triton exists only for Linux")
 
-from hyperflow_training import kernels  # noqa: E402
+from hyperflow_training.objectives import kernels  # noqa: E402
 
 
 def relative_error(found, expected):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from clouds import box, sphere
 
-from hyperflow_training import metrics
+from hyperflow_training.evaluation import metrics
 
 
 def test_emd_of_a_shift_is_its_length():

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from hyperflow_training.accelerator import Abilities
-from hyperflow_training.optimiser import Optimiser
-from hyperflow_training.replay import Replayed
+from hyperflow_training.running.accelerator import Abilities
+from hyperflow_training.running.optimiser import Optimiser
+from hyperflow_training.running.replay import Replayed
 
 
 def trained_weights(device, replayed, targets):

@@ -11,16 +11,17 @@ import torch
 from clouds import FIXTURES, ROOT, box
 
 import hyperflow
-from hyperflow.checkpoint import load_model
+from hyperflow.checkpoints.checkpoint import load_model
 from hyperflow.model import Architecture, Network
-from hyperflow_training import evaluation_command, loop, training_command
-from hyperflow_training.accelerator import Abilities
-from hyperflow_training.batches import Batches
-from hyperflow_training.objectives import OBJECTIVES, SurfaceObjective
-from hyperflow_training.optimiser import Optimiser
-from hyperflow_training.state import STATE_VERSION, load_state, save_state
-from hyperflow_training.team import Team
-from hyperflow_training.validation import ERROR, LOG_LIKELIHOOD, validate
+from hyperflow_training.data.batches import Batches
+from hyperflow_training.evaluation import evaluation_command
+from hyperflow_training.evaluation.validation import ERROR, LOG_LIKELIHOOD, validate
+from hyperflow_training.objectives.losses import OBJECTIVES, SurfaceObjective
+from hyperflow_training.running import loop, training_command
+from hyperflow_training.running.accelerator import Abilities
+from hyperflow_training.running.optimiser import Optimiser
+from hyperflow_training.running.state import STATE_VERSION, load_state, save_state
+from hyperflow_training.running.team import Team
 
 SMALL = FIXTURES / "model_1.safetensors"
 BOXES = np.array(

@@ -1,0 +1,1 @@
+"""UVs, colours and baking."""

@@ -1,0 +1,1 @@
+"""The processes that work for Blender: the worker and the installer."""

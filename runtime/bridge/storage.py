@@ -1,0 +1,60 @@
+"""A result as bytes, to keep in a .blend file. They are a safetensors file, so loading never runs code."""
+
+import json
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from ..errors import HyperFlowError
+from ..geometry.shape import Mesh, Placement, Shape
+
+STORAGE_VERSION = 1
+OPTIONAL = {"directions": np.float32, "colours": np.uint8, "distances": np.float32}
+
+
+def to_bytes(mesh: Mesh) -> bytes:
+    shape = mesh.shape
+    if shape is None:
+        raise HyperFlowError("Only a mesh that HyperFlow made can be stored.")
+    header = {
+        "format": STORAGE_VERSION,
+        "model": shape.model,
+        "fingerprint": shape.fingerprint,
+        "field_width": shape.field_width,
+        "scale": shape.placement.scale,
+    }
+    arrays = {
+        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+        "vertices": (mesh.vertices - shape.placement.offset).astype(np.float32),
+        "faces": mesh.faces.astype(np.int32),
+        "latent": shape.latent,
+        "weights": shape.weights,
+        "frames": shape.frames,
+        "rotation": shape.placement.rotation,
+        "offset": shape.placement.offset,
+    }
+    arrays |= {
+        name: value.astype(kind) for name, kind in OPTIONAL.items() if (value := getattr(mesh, name)) is not None
+    }
+    return safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in arrays.items()})
+
+
+def from_bytes(content: bytes) -> Mesh:
+    try:
+        arrays = safetensors.numpy.load(content)
+        header = json.loads(arrays["header"].tobytes())
+        if header["format"] > STORAGE_VERSION:
+            raise HyperFlowError(
+                f"This result comes from a newer HyperFlow (format {header['format']}): please update."
+            )
+        placement = Placement(arrays["rotation"], header["scale"], arrays["offset"])
+        flow = (arrays["latent"], arrays["weights"], arrays["frames"], header["field_width"])
+        return Mesh(
+            vertices=arrays["vertices"] + placement.offset,
+            faces=arrays["faces"].astype(np.int64),
+            shape=Shape(header["model"], header["fingerprint"], *flow, placement),
+            **{name: arrays.get(name) for name in OPTIONAL},
+        )
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise HyperFlowError("The HyperFlow data in this result is damaged: mesh its cloud again.") from error

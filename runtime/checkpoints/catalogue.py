@@ -1,0 +1,28 @@
+"""The models that can be asked for by name."""
+
+from pathlib import Path
+
+from ..errors import HyperFlowError
+from .card import Card, read_header
+
+BUNDLED = Path(__file__).parents[1] / "weights"
+SUFFIX = ".safetensors"
+
+
+def bundled_paths() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUNDLED.glob(f"*{SUFFIX}"))}
+
+
+def models() -> dict[str, Card]:
+    """The bundled models' cards, by name."""
+    return {name: read_header(path).card for name, path in bundled_paths().items()}
+
+
+def model_path(model: str | Path) -> Path:
+    """The file of a bundled model's name, or the checkpoint file itself."""
+    bundled = bundled_paths()
+    if isinstance(model, str) and model.lower() in bundled:
+        return bundled[model.lower()]
+    if not Path(model).is_file():
+        raise HyperFlowError(f"There is no model '{model}': use {', '.join(bundled)} or a {SUFFIX} file.")
+    return Path(model)

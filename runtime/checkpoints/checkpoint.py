@@ -1,0 +1,87 @@
+"""Models on disk: one safetensors file each, so loading one never runs code."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from ..errors import HyperFlowError
+from ..files.atomic import write_bytes
+from ..geometry.shape import Placement, Shape
+from ..model import Architecture, Network, VelocityField
+from .card import FORMAT_VERSION, METADATA_KEY, Card, damaged, read_header
+from .catalogue import BUNDLED
+
+MAX_DEPTH = 128
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    network: Network
+    frame: str
+    card: Card
+    source: str = ""
+    """What `load` takes to find it again."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.network.hypernetwork.shared.detach().cpu().numpy().tobytes()).hexdigest()[:16]
+
+    def shape(self, latent: Tensor, field: VelocityField, placement: Placement) -> Shape:
+        """A batch of one latent and its field, as a shape that stands alone."""
+        code, weights, frames = (tensor.detach().cpu().numpy() for tensor in (latent, field.weights, field.frames))
+        return Shape(self.source, self.fingerprint, code[0], weights[0], frames, field.width, placement)
+
+
+def save_model(model: Model, path: Path) -> None:
+    # Half precision halves the file. Buffers stay exact, because the frames must be orthonormal.
+    tensors = {name: weight.detach().half().cpu() for name, weight in model.network.named_parameters()}
+    tensors |= {name: buffer.cpu() for name, buffer in model.network.named_buffers()}
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise HyperFlowError(f"{path.name} was not written, because the model's weights are not finite.")
+    header = {
+        "format": FORMAT_VERSION,
+        "architecture": asdict(model.network.architecture),
+        "frame": model.frame,
+        "card": asdict(model.card),
+    }
+    write_bytes(path, safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(header)}))
+
+
+def load_model(path: Path, device: torch.device | str = "cpu") -> Model:
+    """The model in `path`, named after the file, with its weights frozen."""
+    header = read_header(path)
+    sizes = header.architecture
+    if not _plausible(sizes, path.stat().st_size):
+        raise damaged(path, "it is cut short or declares impossible sizes")
+    with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
+        network = Network(Architecture(**sizes))
+    try:
+        tensors = {name: tensor.float() for name, tensor in safetensors.torch.load_file(path).items()}
+        network.load_state_dict(tensors)
+    except (SafetensorError, RuntimeError) as error:
+        raise damaged(path, "its weights are cut short or of the wrong size") from error
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise damaged(path, "some of its weights are not finite numbers")
+    source = path.stem if path.parent == BUNDLED else str(path)
+    return Model(path.stem, network.requires_grad_(False).to(device), header.frame, header.card, source)
+
+
+def _plausible(sizes: dict[str, int], file_bytes: int) -> bool:
+    """Whether a file of this length could hold the largest layers, so that building them is safe."""
+    if sizes.keys() != asdict(Architecture()).keys() or not all(
+        type(size) is int and size >= (name != "blocks") for name, size in sizes.items()
+    ):
+        return False
+    head = sizes["hyper_rank"] * sizes["stages"] * sizes["field_width"] ** 2
+    blocks = sizes["blocks"] * max(sizes["encoder_width"], sizes["hyper_width"]) ** 2
+    return (
+        max(head, blocks, max(sizes.values()) ** 2) <= file_bytes and max(sizes["stages"], sizes["blocks"]) <= MAX_DEPTH
+    )

@@ -1,0 +1,38 @@
+"""Turning a model's name into a loaded model, and keeping the last few warm."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+
+from ..errors import HyperFlowError
+from ..model.devices import choose_device
+from .catalogue import bundled_paths, model_path
+from .checkpoint import Model, load_model
+
+ModelChoice = str | Path | Model
+
+
+def load(model: ModelChoice, device: str = "auto") -> Model:
+    """A bundled model by name, or a checkpoint file. A model that is already loaded stays where it is."""
+    if isinstance(model, Model):
+        return model
+    path = model_path(model).absolute()
+    status = path.stat()
+    return _load(path, (status.st_mtime_ns, status.st_size), choose_device(device))
+
+
+def load_all(choice: ModelChoice | Sequence[ModelChoice], device: str, commercial_only: bool = False) -> list[Model]:
+    """The models to choose among. "auto" stands for all the bundled ones."""
+    choices = [choice] if isinstance(choice, ModelChoice) else choice
+    named = [name for each in choices for name in (bundled_paths() if each == "auto" else [each])]
+    models = [model for name in named if (model := load(name, device)).card.commercial_use or not commercial_only]
+    if not models:
+        raise HyperFlowError("None of the chosen models allows commercial use." if named else "No model was chosen.")
+    return models
+
+
+@lru_cache(maxsize=12)
+def _load(path: Path, version: tuple[int, int], device: torch.device) -> Model:
+    return load_model(path, device)

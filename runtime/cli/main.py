@@ -1,0 +1,76 @@
+"""The `hyperflow` command's options. Parsing them needs no torch, so `--help` and mistakes answer at once."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ..checkpoints.catalogue import models
+from ..errors import as_sentence
+from ..limits import DEFAULT_FACES
+
+FORMATS = ("ply", "obj", "stl", "glb")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="hyperflow", description="Closed meshes from point clouds, and new shapes.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    mesh = commands.add_parser("mesh", help="turn point clouds into meshes")
+    generate = commands.add_parser("generate", help="make new shapes")
+    morph = commands.add_parser("morph", help="write the steps of a morph between clouds")
+    commands.add_parser("models", help="list the bundled models and their terms")
+
+    for command in (mesh, morph):
+        command.add_argument("inputs", nargs="+", type=Path, metavar="IN")
+        command.add_argument("--model", default="auto", help="auto (the default), a model's name, or a checkpoint")
+    mesh.add_argument("-o", "--output", required=True, metavar="OUT", help="a file, or a folder for several inputs")
+    mesh.add_argument("--quality", choices=["preview", "standard", "high"], default="standard")
+    mesh.add_argument("--topology", choices=["auto", "sphere"], default="auto", help="sphere: no holes, shared UVs")
+    mesh.add_argument("--faces", type=int, help="how many faces (default: by the cloud's detail)")
+    mesh.add_argument("--commercial-only", action="store_true", help="use only models that allow commercial use")
+    mesh.add_argument("--no-fit", dest="fit", action="store_false", help="the encoder's guess alone, as in the paper")
+    mesh.add_argument("--trim", action="store_true", help="remove faces far from any point, leaving the mesh open")
+    mesh.add_argument("--json", action="store_true", help="print one line of JSON for each input")
+
+    generate.add_argument("model", metavar="MODEL", help="a model's name, or a checkpoint")
+    generate.add_argument("-n", "--count", type=int, default=1, metavar="N")
+    generate.add_argument("--variety", type=float, default=1.0, help="0 is the most ordinary shape (default 1)")
+    morph.add_argument("--steps", type=int, default=8, help="meshes from one cloud to the next (default 8)")
+    morph.add_argument("--in-place", action="store_true", help="stay where the first cloud is")
+    for command in (generate, morph):
+        command.add_argument("-o", "--output", required=True, type=Path, metavar="DIR")
+        command.add_argument(
+            "--faces", type=int, default=DEFAULT_FACES, help=f"how many faces (default {DEFAULT_FACES})"
+        )
+    for command in (mesh, generate):
+        command.add_argument("--seed", type=int, default=0, metavar="S")
+    for command in (mesh, generate, morph):
+        command.add_argument("--format", type=str.lower, choices=FORMATS, default="ply", help="of files in a folder")
+        command.add_argument("--device", default="auto", help="auto (the default), cuda, mps or cpu")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        if options.command == "models":
+            return _list_models()
+        from .commands import COMMANDS
+
+        return COMMANDS[options.command](options)
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        print(as_sentence(error), file=sys.stderr)
+        return 1
+
+
+def _list_models() -> int:
+    for name, card in models().items():
+        use = "commercial use allowed" if card.commercial_use else "no commercial use"
+        scores = ", ".join(f"{score} {value:g}" for score, value in card.scores.items())
+        print(f"{name}: {card.terms} ({use})\n  data: {card.data}\n  trained: {card.minutes:g} minutes; {scores}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

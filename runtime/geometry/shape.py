@@ -1,0 +1,69 @@
+"""What the engine gives back: meshes, and the shapes that they were made from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A similarity from a model's unit ball to the user's space: x -> scale * rotation @ x + offset."""
+
+    rotation: np.ndarray
+    scale: float
+    offset: np.ndarray
+
+    @classmethod
+    def identity(cls) -> "Placement":
+        return cls(np.eye(3), 1.0, np.zeros(3))
+
+    def apply(self, points: np.ndarray) -> np.ndarray:
+        return self.scale * points @ self.rotation.T + self.offset
+
+    def undo(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.offset) @ self.rotation / self.scale
+
+    def after(self, inner: "Placement") -> "Placement":
+        return Placement(self.rotation @ inner.rotation, self.scale * inner.scale, self.apply(inner.offset))
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One flow, in its place. It holds its own weights, so it gives the same surface without its model."""
+
+    model: str
+    """A bundled model's name, or a checkpoint's path."""
+    fingerprint: str
+    """Of the model's weights: `latent` means something only to a model that has the same."""
+    latent: np.ndarray
+    weights: np.ndarray
+    """(stages, weights of a stage). After a fit they differ from what the latent decodes to."""
+    frames: np.ndarray
+    field_width: int
+    placement: Placement
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mesh:
+    vertices: np.ndarray
+    """(n, 3) float64."""
+    faces: np.ndarray
+    """(m, 3) indices, or (m, 4) for quads, counter-clockwise seen from outside."""
+    shape: Shape | None = None
+    directions: np.ndarray | None = None
+    """(n, 3): where on the unit sphere each vertex started, if the mesh is the image of `shape`'s flow."""
+    colours: np.ndarray | None = None
+    """(n, 3) uint8, sRGB."""
+    distances: np.ndarray | None = None
+    """(n,): from each vertex to the cloud that it was fitted to."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedMesh(Mesh):
+    model: str
+    fit_error: float
+    """The mean distance from the cloud's points to the mesh, in the cloud's units."""
+    dropped: int
+    """Rows left out for being repeated or not finite."""
+    warnings: tuple[str, ...]
+    """Sentences for the user, such as that the fit is poor."""

@@ -1,0 +1,1 @@
+"""Generating, morphing and varying shapes."""

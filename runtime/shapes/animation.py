@@ -1,0 +1,104 @@
+"""Sequences of shapes on one mesh: morphs between shapes, and growth from the sphere."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..checkpoints.checkpoint import Model
+from ..checkpoints.loading import ModelChoice
+from ..errors import HyperFlowError
+from ..geometry.edges import length
+from ..geometry.shape import Mesh, Placement, Shape
+from ..geometry.sphere import unit_sphere
+from ..limits import DEFAULT_FACES, MAX_KEYS, check_range
+from ..model import VelocityField
+from ..model.devices import choose_device
+from ..model.network import SPHERE_RADIUS
+from ..model.triangulation import carry, field_of, sphere_mesh_for
+from .subjects import Subject, shape_of, shapes_in_one_model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Animation(Mesh):
+    keys: np.ndarray
+    """(keys, n, 3): the vertices at evenly spaced moments. The first are `vertices`."""
+
+
+def morph(
+    subjects: Sequence[Subject],
+    *,
+    steps: int = 8,
+    in_place: bool = False,
+    model: ModelChoice | Sequence[ModelChoice] = "auto",
+    faces: int = DEFAULT_FACES,
+    quads: bool = False,
+    device: str = "auto",
+    progress: Callable[[float], None] = lambda share: None,
+) -> Animation:
+    """A path through latent space that visits each cloud or mesh, with `steps` keys from one to the next.
+
+    The mesh travels to where each subject is, unless `in_place` keeps it where and as the first lies.
+    """
+    if len(subjects) < 2:
+        raise HyperFlowError("A morph needs at least two clouds or meshes.")
+    check_range("number of steps", steps, 1, MAX_KEYS // (len(subjects) - 1))
+    loaded, ends = shapes_in_one_model(subjects, model, device, progress)
+    if in_place:
+        ends = [replace(end, placement=replace(ends[0].placement, scale=end.placement.scale)) for end in ends]
+    path = [blend(loaded, *pair, share) for pair in pairwise(ends) for share in _steady_shares(loaded, *pair, steps)]
+    directions, polygons = sphere_mesh_for(ends, faces, quads, SPHERE_RADIUS, device)
+    fields = ((shape, field_of(shape, choose_device(device))) for shape in (*path, ends[-1]))
+    keys = np.array([shape.placement.apply(carry(field, directions, SPHERE_RADIUS)) for shape, field in fields])
+    return Animation(vertices=keys[0], faces=polygons, directions=directions, keys=keys)
+
+
+def grow(
+    subject: Subject,
+    *,
+    model: ModelChoice | Sequence[ModelChoice] = "auto",
+    faces: int = DEFAULT_FACES,
+    quads: bool = False,
+    device: str = "auto",
+) -> Animation:
+    """The flow from the sphere to the shape, with a key at the end of each of its stages."""
+    shape = shape_of(subject, model, device)
+    directions, polygons = sphere_mesh_for([shape], faces, quads, SPHERE_RADIUS, device)
+    field, keys = field_of(shape, choose_device(device)), [directions * SPHERE_RADIUS]
+    for weights, frames in zip(field.weights.split(1, dim=1), field.frames.split(1), strict=True):
+        keys.append(carry(VelocityField(weights, frames, field.width), keys[-1]))
+    # On the way the flow overshoots, often several times over, so each key is scaled into a steadily changing box.
+    low, high = np.min(keys, axis=1, keepdims=True), np.max(keys, axis=1, keepdims=True)
+    box_low, box_high = (np.linspace(side[0], side[-1], len(keys)) for side in (low, high))
+    placed = shape.placement.apply(box_low + (keys - low) / (high - low) * (box_high - box_low))
+    return Animation(vertices=placed[0], faces=polygons, directions=directions, keys=placed)
+
+
+def _steady_shares(model: Model, start: Shape, end: Shape, steps: int) -> list[float]:
+    """Shares at which the surface has moved by equal amounts. In latent space, most of a change is in the middle."""
+    tried, probes = np.linspace(0, 1, 25), unit_sphere(200)[0]
+    surfaces = [carry(field_of(blend(model, start, end, float(share))), probes, SPHERE_RADIUS) for share in tried]
+    moved = np.cumsum(np.r_[0, length(np.diff(surfaces, axis=0)).mean(axis=1) + 1e-4])
+    return [float(share) for share in np.interp(np.arange(steps) / steps * moved[-1], moved, tried)]
+
+
+def blend(model: Model, start: Shape, end: Shape, share: float) -> Shape:
+    """The shape `share` of the way along the line between two latents.
+
+    What fitting added to each end's weights fades along the way, so the ends are met exactly.
+    """
+
+    def mix(at_start: np.ndarray, at_end: np.ndarray) -> np.ndarray:
+        return (1 - share) * at_start + share * at_end
+
+    latent = mix(start.latent, end.latent)
+    latents = model.network.hypernetwork.frames.new_tensor(np.array([start.latent, end.latent, latent]))
+    plain_start, plain_end, plain = model.network.decode(latents).weights.cpu().numpy()
+    here, there = start.placement, end.placement
+    turn = Rotation.from_matrix(here.rotation.T @ there.rotation).as_rotvec()
+    rotation = here.rotation @ Rotation.from_rotvec(share * turn).as_matrix()
+    placement = Placement(rotation, here.scale * (there.scale / here.scale) ** share, mix(here.offset, there.offset))
+    weights = plain + mix(start.weights - plain_start, end.weights - plain_end)
+    return replace(start, latent=latent, weights=weights, placement=placement)

@@ -1,0 +1,110 @@
+"""What training minimises. Each objective is a module, so that DistributedDataParallel can wrap it."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hyperflow.geometry.neighbours import Nearest, nearest_indices
+from hyperflow.model import Network, SphericalLogNormal
+from hyperflow.model.network import BASE, log_density
+from hyperflow.model.surface import FlowedSurface
+
+from ..data.batches import Batch
+from ..running.accelerator import Abilities
+
+WEB_DISTANCE = 0.02  # nearer triangles are not shrunk, or thin parts would waste away
+# Small parts, such as wheels and engines, hold few points. Squaring their distance makes them count.
+SMALL_PART, MISSING_WEIGHT = 0.15, 25.0
+FINAL_SMOOTHNESS = 0.4
+# Polish makes a long run's shapes flatter and crisper. It made ten-minute runs generate worse shapes.
+POLISH_MINUTES = 30
+POLISHED_SMOOTHNESS, WRINKLE_WEIGHT, ACROSS_WEIGHT = 0.25, 4.0, 1.5
+VERTICES, KERNEL_VERTICES = (500, 1000, 1400), (1000, 2500, 4000)  # early, late and last
+DIVERGENCE_WEIGHT = 1e-3
+
+GAUSSIAN_SHARE = 0.2  # of the likelihood objective's time
+LIKELIHOOD_POINTS = 512
+
+
+class Objective(nn.Module):
+    trains_prior: bool
+    """If not, the prior is fitted to the encoder's latents apart."""
+
+    def __init__(self, network: Network, abilities: Abilities, polish: bool = False) -> None:
+        super().__init__()
+        self.network, self.abilities, self.polish = network, abilities, polish
+
+    def posterior(self, scans: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A sampled latent for each scan, with the mean and log deviation that it was drawn from."""
+        mean, log_deviation = self.network.encoder(scans, self.abilities.bfloat16)
+        return mean + log_deviation.exp() * torch.randn_like(mean), mean, log_deviation
+
+
+class SurfaceObjective(Objective):
+    """Chamfer distance by area on the flowed mesh, which gets finer as training goes on."""
+
+    trains_prior = False
+
+    def forward(self, batch: Batch, progress: float) -> Tensor:
+        latents, mean, log_deviation = self.posterior(batch.scans)
+        field = self.network.hypernetwork(latents, self.abilities.bfloat16)
+        nearest: Nearest = nearest_indices
+        schedule = VERTICES
+        if self.abilities.kernels:
+            from . import kernels
+
+            field = kernels.FusedField(field.weights, field.frames, field.width)
+            nearest, schedule = kernels.nearest_indices, KERNEL_VERTICES
+        vertices = 100 * round(float(np.interp(progress, [0.3, 0.8, 1.0], schedule)) / 100)
+        surface = FlowedSurface(field, vertices, batch.jitter)
+        samples = 256 + vertices // 2
+        gaps = surface.gaps(batch.targets, batch.targets[:, -samples * 2 // 3 :], samples, nearest)
+        webs = gaps.area_change * (gaps.to_cloud.detach() - WEB_DISTANCE).relu()
+        across = float(np.interp(progress, [0.2, 0.5], [0, ACROSS_WEIGHT * self.polish]))
+        smoothness = float(
+            np.interp(progress, [0.3, 0.6], [1, POLISHED_SMOOTHNESS if self.polish else FINAL_SMOOTHNESS])
+        )
+        from_gaussian = 0.5 * (mean.square() + (2 * log_deviation).exp() - 1) - log_deviation
+        loss: Tensor = (
+            (gaps.to_cloud + webs).mean()
+            + (gaps.to_surface + gaps.to_surface.clamp(max=SMALL_PART).square() * MISSING_WEIGHT).mean()
+            + gaps.across_surface.mean() * across
+            + surface.irregularity(smoothness, WRINKLE_WEIGHT * self.polish).mean()
+            + DIVERGENCE_WEIGHT * from_gaussian.mean()
+        )
+        return loss
+
+
+class LikelihoodObjective(Objective):
+    """The paper's bound, for each point: reconstruction, prior and entropy."""
+
+    trains_prior = True
+
+    def forward(self, batch: Batch, progress: float) -> Tensor:
+        latents, _, log_deviation = self.posterior(batch.scans)
+        field = self.network.hypernetwork(latents, self.abilities.bfloat16)
+        points = batch.targets[:, -LIKELIHOOD_POINTS:]
+        if progress < GAUSSIAN_SHARE:
+            origins, log_det = field.inverse(points)
+            gaussian = torch.distributions.Normal(0.0, WARM_START_DEVIATION, validate_args=False)
+            reconstruction = gaussian.log_prob(origins).sum(dim=2) + log_det
+        else:
+            reconstruction = log_density(field, points, scheduled_base(progress))
+        prior = self.network.prior.log_density(latents, exact=False, tolerance=1e-2)
+        entropy = (log_deviation + 0.5 * math.log(2 * math.pi * math.e)).sum(dim=1)
+        bound: Tensor = reconstruction.mean() + (prior + entropy).mean() / batch.targets.shape[1]
+        return -bound
+
+
+OBJECTIVES = {"surface": SurfaceObjective, "likelihood": LikelihoodObjective}
+
+# The Gaussian whose match (Theorem 6.1) lies on the base sphere.
+WARM_START_DEVIATION = math.exp(BASE.mu - SphericalLogNormal.matching_gaussian().mu)
+
+
+def scheduled_base(progress: float) -> SphericalLogNormal:
+    """Sigma falls linearly from the warm start's match to its final value, which it then holds."""
+    start = SphericalLogNormal.matching_gaussian(WARM_START_DEVIATION)
+    return SphericalLogNormal(BASE.mu, float(np.interp(progress, [GAUSSIAN_SHARE, 0.9], [start.sigma, BASE.sigma])))

@@ -1,0 +1,1 @@
+"""A training run: its options, loop and state."""

@@ -1,0 +1,153 @@
+"""The training loop. Every schedule follows the clock, so a run ends on time with its schedule complete."""
+
+import math
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from hyperflow.checkpoints.card import Card
+from hyperflow.checkpoints.checkpoint import Model, save_model
+from hyperflow.errors import HyperFlowError
+from hyperflow.model.threads import only_torch_threads
+from hyperflow.shapes.generation import generate
+
+from ..data.batches import Batch, Batches
+from ..data.dataset import open_dataset
+from ..evaluation.pictures import draw, save_curves, save_sheet
+from ..evaluation.validation import ERROR, LOG_LIKELIHOOD, validate
+from ..objectives.losses import OBJECTIVES, POLISH_MINUTES
+from ..objectives.prior_fitting import fit_prior
+from .accelerator import abilities_of
+from .optimiser import Optimiser
+from .replay import Replayed
+from .state import State, save_state
+from .team import Team
+
+STATE_FILE = "state.safetensors"
+SAVE_SECONDS = 50
+SAVES_PER_PREVIEW = 3
+PREVIEW_PRIOR_SECONDS = 1.5
+PRIOR_SHARE, MAX_PRIOR_SECONDS = 0.07, 170
+WARM_UP_STEPS = 40
+DECAY_SHARE = 0.7
+RECORDINGS = 12  # a recorded step follows its schedule in this many jumps
+DIVERGED_RATIO = 2.0
+MAX_FAILED_STEPS = 30
+
+
+class Trainer:
+    def __init__(self, state: State, folder: Path, output: Path, team: Team) -> None:
+        self._state, self._folder, self._output, self._team = state, folder, output, team
+        settings, network = state.settings, state.network.to(team.device).requires_grad_()
+        self._random = np.random.default_rng([settings.seed, team.rank, state.steps])
+        torch.manual_seed(self._random.integers(2**63))
+        self._abilities = abilities_of(team.device, network.architecture, settings.fast_cuda)
+        # Neither the exchange of gradients nor the prior's adaptive solver can be recorded.
+        if team.size > 1 or OBJECTIVES[settings.objective].trains_prior:
+            self._abilities = replace(self._abilities, graphs=False)
+        self._dataset = open_dataset(folder)
+        self._batches = Batches(self._dataset.train, settings.frame, self._random, team.device)
+        polish = settings.minutes >= POLISH_MINUTES or self._abilities.kernels
+        self._objective = OBJECTIVES[settings.objective](network, self._abilities, polish)
+        self._optimiser = Optimiser(network.named_parameters(), self._abilities)
+        self._optimiser.restore(state.optimiser)
+        self._losses: list[float] = []
+        total = settings.minutes * 60
+        self._prior_seconds = 0 if self._objective.trains_prior else min(PRIOR_SHARE * total, MAX_PRIOR_SECONDS)
+        self._main_seconds = total - self._prior_seconds
+
+    @only_torch_threads()
+    def run(self) -> None:
+        state, team = self._state, self._team
+        learn = Replayed(partial(self._learn, team.sharing_gradients(self._objective)), self._abilities.graphs)
+        batches = self._batches.varied(state.settings.batch_size)
+        self._started = time.monotonic() - state.seconds
+        last_saved, first_step, failures = state.seconds, state.steps, 0
+        layout = "{percentage:3.0f}%|{bar}| {desc}"
+        with tqdm(total=self._main_seconds, bar_format=layout, disable=team.rank > 0, mininterval=1) as bar:
+            while (seconds := team.led(self._clock)) < self._main_seconds or not state.steps:
+                state.seconds, progress = seconds, min(seconds / self._main_seconds, 1)
+                if seconds - last_saved > SAVE_SECONDS and state.steps > first_step:
+                    last_saved = seconds
+                    team.led(self._save_progress)
+                rate = min((state.steps + 1) / WARM_UP_STEPS, (1 - progress) / DECAY_SHARE + 0.01, 1)
+                phase = round(progress * RECORDINGS) / RECORDINGS if self._abilities.graphs else progress
+                loss = float(learn(phase, torch.full((), rate, device=team.device), *next(batches)))
+                state.steps += 1
+                failures = 0 if math.isfinite(loss) else failures + 1
+                if failures >= MAX_FAILED_STEPS:
+                    raise self._diverged()
+                self._losses.append(loss)
+                left = tqdm.format_interval(max(state.settings.minutes * 60 - seconds, 0))
+                bar.set_description_str(f"{left} left, step {state.steps}, {self._latest_error()}", refresh=False)
+                bar.update(min(seconds, self._main_seconds) - bar.n)
+            bar.update(self._main_seconds - bar.n)
+        state.seconds = seconds
+        team.led(self._finish)
+
+    def _learn(self, objective: nn.Module, progress: float, rate: Tensor, *batch: Tensor) -> Tensor:
+        """One step. Its loss, or NaN if the step was not taken."""
+        loss = objective(Batch(*batch), progress)
+        loss.backward()
+        return loss.detach().where(self._optimiser.step(rate), torch.nan)
+
+    def _clock(self) -> float:
+        return time.monotonic() - self._started
+
+    def _latest_error(self) -> str:
+        history = self._state.history
+        return f"{ERROR} {history[-1][ERROR]:.4f}" if history else "warming up"
+
+    def _save_progress(self) -> None:
+        self._validate_and_save()
+        if len(self._state.history) % SAVES_PER_PREVIEW == 1:
+            self._write_model(self._folder / "preview.safetensors", PREVIEW_PRIOR_SECONDS)
+
+    def _finish(self) -> None:
+        if self._losses:
+            self._validate_and_save()
+        self._write_model(self._output, self._prior_seconds)
+        self._state.finished = True
+        save_state(self._state, self._folder / STATE_FILE)
+
+    def _validate_and_save(self) -> None:
+        state = self._state
+        scores = validate(state.network, self._dataset.held_out, state.settings.frame)
+        best = min((row[ERROR] for row in state.history), default=np.inf)
+        if not scores[ERROR] < DIVERGED_RATIO * best:
+            raise self._diverged()
+        loss = float(torch.tensor(self._losses).nanmean())
+        self._losses.clear()
+        state.history.append({"minutes": state.seconds / 60, "training loss": loss, **scores})
+        state.optimiser = self._optimiser.state()
+        save_state(state, self._folder / STATE_FILE)
+        save_curves(state.history, self._folder / "curves.png")
+
+    def _write_model(self, path: Path, prior_seconds: float) -> None:
+        state, settings = self._state, self._state.settings
+        if not self._objective.trains_prior:
+            fit_prior(state.network, self._batches, prior_seconds, self._random, self._abilities)
+        shown = (ERROR, LOG_LIKELIHOOD) if self._objective.trains_prior else (ERROR,)
+        card = Card(
+            data=f"{settings.source or Path(settings.data).name} ({len(self._dataset.train)} shapes)",
+            terms=settings.terms,
+            commercial_use=settings.commercial_use,
+            command=settings.command,
+            minutes=round(self._clock() / 60, 1),
+            scores={name: round(state.history[-1][name], 4) for name in shown},
+        )
+        model = Model(path.stem, state.network, settings.frame, card)
+        samples = generate(model, count=8, faces=4000, device=str(self._team.device))
+        save_model(model, path)
+        save_sheet([draw(shape.vertices, shape.faces) for shape in samples], 4, self._folder / "samples.png")
+
+    def _diverged(self) -> HyperFlowError:
+        return HyperFlowError(
+            f"Training diverged, so {self._output.name} was not written: --resume goes on from the last good state."
+        )

@@ -1,0 +1,24 @@
+"""What defines a training run. It is stored with the run's state, so that resuming needs no options."""
+
+from dataclasses import dataclass
+
+from hyperflow.checkpoints.card import UPRIGHT
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: str
+    minutes: float = 10.0
+    objective: str = "surface"
+    frame: str = UPRIGHT
+    up: str | None = None
+    keep_headings: bool = False
+    outer_only: bool = False
+    batch_size: int = 24
+    fast_cuda: bool = False
+    seed: int = 0
+    start_from: str | None = None
+    source: str = ""
+    terms: str = "not stated"
+    commercial_use: bool = False
+    command: str = ""

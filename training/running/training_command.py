@@ -1,0 +1,125 @@
+"""Train a HyperFlow model on a folder of meshes or clouds, or on an .npz file of clouds."""
+
+import argparse
+import math
+import shlex
+import sys
+from dataclasses import fields, replace
+from pathlib import Path
+
+import torch
+
+from hyperflow.checkpoints.card import PRINCIPAL, UPRIGHT
+from hyperflow.checkpoints.catalogue import model_path
+from hyperflow.checkpoints.checkpoint import load_model
+from hyperflow.errors import HyperFlowError
+from hyperflow.model import Architecture, Network
+
+from ..data.dataset import prepare_dataset
+from ..objectives.losses import OBJECTIVES
+from .accelerator import abilities_of
+from .loop import STATE_FILE, Trainer
+from .settings import Settings
+from .state import State, load_state, save_state
+from .team import Team
+
+KERNEL_BATCH_SIZE = 128
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="train.py", description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("data", metavar="DATA")
+    add("-o", "--output", type=Path, required=True, metavar="FILE.safetensors")
+    add("--minutes", type=float, help=f"how long to train, once the data is read (default {Settings.minutes:g})")
+    add("--resume", action="store_true", help="carry on an interrupted run, with the options that it had")
+    add("--from", dest="start_from", metavar="MODEL", help="fine-tune this model: a name or a file")
+    add("--up", type=str.lower, choices=["x", "y", "z"], help="the files' up axis (default z; glTF is always y)")
+    add("--keep-headings", action="store_true", help="the shapes already face -Y: do not turn them")
+    add("--any-pose", dest="frame", action="store_const", const=PRINCIPAL, help="the shapes have no common up")
+    add("--outer-only", action="store_true", help="drop clouds' inner points, such as a car's seats")
+    add("--objective", choices=list(OBJECTIVES), help="surface (the default), or the paper's likelihood")
+    add("--batch-size", type=int, help="shapes a step, in each process (the default suits the device)")
+    add("--seed", type=int)
+    add("--device", default="auto", help="auto, cuda, mps or cpu")
+    add("--fast-cuda", action="store_true", help="use CUDA graphs and Triton kernels, which are untried on a card")
+    add("--source", help="for the model's card: where the data comes from")
+    add("--terms", help="for the model's card: the data's licence")
+    add("--commercial-use", action="store_true", help="for the model's card: the terms allow commercial use")
+    options = parser.parse_args(arguments)
+    if options.output.suffix != ".safetensors" or options.output.is_dir():
+        parser.error("the output must be a file whose name ends in .safetensors")
+    if options.minutes is not None and not 0 < options.minutes < math.inf:
+        parser.error("--minutes must be more than 0")
+    if options.batch_size is not None and not 1 <= options.batch_size <= 1024:
+        parser.error("--batch-size must be from 1 to 1024")
+    if (options.seed or 0) < 0:
+        parser.error("--seed must not be negative")
+    return options
+
+
+def start_run(options: argparse.Namespace, arguments: list[str], folder: Path, device: torch.device) -> None:
+    if (folder / STATE_FILE).exists():
+        earlier = load_state(folder / STATE_FILE)
+        if earlier.history and not earlier.finished:
+            raise HyperFlowError(f"{folder} holds an unfinished run: add --resume, or delete that folder.")
+    given = {field.name: getattr(options, field.name, None) for field in fields(Settings)}
+    settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    torch.manual_seed(settings.seed)
+    network, frame = Network(Architecture()), options.frame or UPRIGHT
+    if settings.start_from:
+        parent = load_model(model_path(settings.start_from))
+        network, frame = parent.network, options.frame or parent.frame
+        # The parent's data stays in the weights, and so do its terms.
+        settings = replace(
+            settings,
+            terms=f"{settings.terms}; fine-tuned from {parent.name}: {parent.card.terms}",
+            commercial_use=settings.commercial_use and parent.card.commercial_use,
+        )
+    if not options.batch_size and abilities_of(device, network.architecture, options.fast_cuda).kernels:
+        settings = replace(settings, batch_size=KERNEL_BATCH_SIZE)
+    settings = replace(settings, frame=frame, command=_shareable_command(options, arguments))
+    prepare_dataset(settings, folder)
+    save_state(State(settings, network), folder / STATE_FILE)
+
+
+def _shareable_command(options: argparse.Namespace, arguments: list[str]) -> str:
+    """The command without its folders, because models get passed on."""
+    paths = {Path(path) for path in (options.data, options.output, options.start_from) if path}
+    words = [word for argument in arguments for word in argument.split("=", argument.startswith("--"))]
+    return shlex.join(["python", "training/train.py", *(Path(w).name if Path(w) in paths else w for w in words)])
+
+
+def resumed_state(options: argparse.Namespace, folder: Path) -> State:
+    if not (folder / STATE_FILE).exists():
+        raise HyperFlowError(f"There is no run to resume in {folder}: leave out --resume to start one.")
+    state = load_state(folder / STATE_FILE)
+    if options.minutes not in (None, state.settings.minutes):
+        command = f"{state.settings.command}, then --resume --minutes {options.minutes:g}"
+        state.settings = replace(state.settings, minutes=options.minutes, command=command)
+    state.finished = False
+    return state
+
+
+def main(arguments: list[str]) -> int:
+    options = parse(arguments)
+    folder = options.output.with_suffix(".training")
+    try:
+        team = Team(options.device)
+        if not options.resume:
+            team.led(lambda: start_run(options, arguments, folder, team.device))
+        team.led(lambda: print(f"Training on {team.device}. Curves and samples appear in {folder}."))
+        Trainer(resumed_state(options, folder), folder, options.output, team).run()
+        team.led(lambda: print(f"Wrote {options.output}."))
+        team.disband()
+    except HyperFlowError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped. The same command with --resume carries on.", file=sys.stderr)
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
