@@ -1,5 +1,7 @@
 """What HyperFlow accepts. Anything beyond is refused before work starts."""
 
+from numbers import Integral, Real
+
 from .errors import HyperFlowError
 
 MIN_POINTS, MAX_POINTS = 32, 100_000_000
@@ -11,9 +13,13 @@ MAX_RESAMPLED = 5_000_000
 MAX_TEXTURE_SIZE = 8192
 MAX_SEED = 2**63 - 1
 MAX_VARIETY = 2.0
+MAX_SMOOTHING = 10.0
 
 
 def check_range(name: str, value: float, least: float, most: float) -> None:
+    whole = isinstance(least, int) and isinstance(most, int) and most > 1
+    if not isinstance(value, Integral if whole else Real):
+        raise HyperFlowError(f"The {name} must be a {'whole ' * whole}number, not {value!r}.")
     if not least <= value <= most:
         raise HyperFlowError(f"The {name} must be from {least:,} to {most:,}, not {value:,}.")
 

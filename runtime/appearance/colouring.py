@@ -37,8 +37,10 @@ def bake(corners: np.ndarray, uvs: np.ndarray, points: np.ndarray, colours: np.n
 
 def colours_at(places: np.ndarray, tree: KDTree, points: np.ndarray, colours: np.ndarray) -> np.ndarray:
     near = tree.query(places, k=3)[1].clip(max=len(points) - 1)
-    distances = length(points[near] - places[:, None]) + 1e-30
-    weights = (distances[:, :1] / distances) ** 2
-    return np.asarray(
-        np.einsum("ij,ijk->ik", weights / weights.sum(axis=1, keepdims=True), colours[near]).round(), "u1"
-    )
+    return blended(length(points[near] - places[:, None]), colours[near])
+
+
+def blended(distances: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """Of (n, k, 3) colours at (n, k) rising distances, by their inverse squares."""
+    weights = ((distances[:, :1] + 1e-15) / (distances + 1e-15)) ** 2
+    return np.asarray(np.einsum("ij,ijk->ik", weights / weights.sum(axis=1, keepdims=True), colours).round(), "u1")

@@ -18,7 +18,7 @@ from ..files.reading import read_scan
 from ..files.scan import Scan, colour_bytes, linear_colours, splat_colours
 from ..geometry.frames import far_offset, middle_and_size
 from ..geometry.shape import FittedMesh, Mesh, Placement
-from ..meshing.cloud import finite_rows
+from ..meshing.rows import finite_rows
 from ..meshing.pipeline import mesh
 from ..meshing.resolution import remesh
 from ..model.devices import choose_device, describe, with_cpu_fallback

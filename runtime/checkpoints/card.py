@@ -11,7 +11,7 @@ FORMAT_VERSION = 2
 METADATA_KEY = "hyperflow"
 MAX_CHECKPOINT_BYTES = 512 * 2**20
 MAX_HEADER_BYTES = 2**20
-UPRIGHT, PRINCIPAL = "upright", "principal"
+UPRIGHT, PRINCIPAL, LOCAL = "upright", "principal", "local"
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class Card:
 class Header:
     architecture: dict[str, int]
     frame: str
-    """`UPRIGHT`: Z up, facing -Y. `PRINCIPAL`: turned so that X, Y, Z hold ever more of the spread."""
+    """`UPRIGHT`: Z up, facing -Y. `PRINCIPAL`: turned so that X, Y, Z hold ever more of the spread.
+    `LOCAL`: the file holds the occupancy network."""
     card: Card
 
 
@@ -57,6 +58,6 @@ def read_header(path: Path) -> Header:
 def _parse(path: Path, stored: dict[str, Any]) -> Header:
     if stored["format"] > FORMAT_VERSION:
         raise HyperFlowError(f"{path.name} comes from a newer HyperFlow (format {stored['format']}): please update.")
-    if stored["frame"] not in (UPRIGHT, PRINCIPAL):
+    if stored["frame"] not in (UPRIGHT, PRINCIPAL, LOCAL):
         raise damaged(path, "its frame is unknown")
     return Header(migrated_architecture(stored["architecture"]), stored["frame"], Card(**stored["card"]))

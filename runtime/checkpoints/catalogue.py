@@ -7,6 +7,7 @@ from .card import Card, read_header
 
 BUNDLED = Path(__file__).parents[1] / "weights"
 SUFFIX = ".safetensors"
+OCCUPANCY = BUNDLED / "meshing" / f"occupancy{SUFFIX}"
 
 
 def bundled_paths() -> dict[str, Path]:
@@ -16,6 +17,13 @@ def bundled_paths() -> dict[str, Path]:
 def models() -> dict[str, Card]:
     """The bundled models' cards, by name."""
     return {name: read_header(path).card for name, path in bundled_paths().items()}
+
+
+def chosen_by(name: str) -> list[str]:
+    """The models that a name stands for. Defaults never use one whose terms forbid commercial use."""
+    if name.lower() not in ("auto", "all"):
+        return [name]
+    return [each for each, card in models().items() if card.commercial_use or name.lower() == "all"]
 
 
 def model_path(model: str | Path) -> Path:

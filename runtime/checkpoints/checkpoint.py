@@ -9,13 +9,13 @@ from pathlib import Path
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..errors import HyperFlowError
 from ..files.atomic import write_bytes
 from ..geometry.shape import Placement, Shape
 from ..model import Architecture, Network, VelocityField
-from .card import FORMAT_VERSION, METADATA_KEY, Card, damaged, read_header
+from .card import FORMAT_VERSION, LOCAL, METADATA_KEY, Card, Header, damaged, read_header
 from .catalogue import BUNDLED
 
 MAX_DEPTH = 128
@@ -40,36 +40,41 @@ class Model:
         return Shape(self.source, self.fingerprint, code[0], weights[0], frames, field.width, placement)
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_weights(network: nn.Module, header: Header, path: Path) -> None:
     # Half precision halves the file. Buffers stay exact, because the frames must be orthonormal.
-    tensors = {name: weight.detach().half().cpu() for name, weight in model.network.named_parameters()}
-    tensors |= {name: buffer.cpu() for name, buffer in model.network.named_buffers()}
+    tensors = {name: weight.detach().half().cpu().contiguous() for name, weight in network.named_parameters()}
+    tensors |= {name: buffer.cpu() for name, buffer in network.named_buffers()}
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise HyperFlowError(f"{path.name} was not written, because the model's weights are not finite.")
-    header = {
-        "format": FORMAT_VERSION,
-        "architecture": asdict(model.network.architecture),
-        "frame": model.frame,
-        "card": asdict(model.card),
-    }
-    write_bytes(path, safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(header)}))
+    stored = json.dumps({"format": FORMAT_VERSION, **asdict(header)})
+    write_bytes(path, safetensors.torch.save(tensors, {METADATA_KEY: stored}))
+
+
+def load_weights(network: nn.Module, path: Path) -> None:
+    try:
+        tensors = {name: tensor.float().clone() for name, tensor in safetensors.torch.load_file(path).items()}
+        network.load_state_dict(tensors, assign=True)
+    except (SafetensorError, RuntimeError) as error:
+        raise damaged(path, "its weights are cut short or of the wrong size") from error
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise damaged(path, "some of its weights are not finite numbers")
+
+
+def save_model(model: Model, path: Path) -> None:
+    save_weights(model.network, Header(asdict(model.network.architecture), model.frame, model.card), path)
 
 
 def load_model(path: Path, device: torch.device | str = "cpu") -> Model:
     """The model in `path`, named after the file, with its weights frozen."""
     header = read_header(path)
+    if header.frame == LOCAL:
+        raise HyperFlowError(f"{path.name} holds an occupancy network, which cannot stand in for a model of shapes.")
     sizes = header.architecture
     if not _plausible(sizes, path.stat().st_size):
         raise damaged(path, "it is cut short or declares impossible sizes")
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
         network = Network(Architecture(**sizes))
-    try:
-        tensors = {name: tensor.float() for name, tensor in safetensors.torch.load_file(path).items()}
-        network.load_state_dict(tensors)
-    except (SafetensorError, RuntimeError) as error:
-        raise damaged(path, "its weights are cut short or of the wrong size") from error
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
-        raise damaged(path, "some of its weights are not finite numbers")
+    load_weights(network, path)
     source = path.stem if path.parent == BUNDLED else str(path)
     return Model(path.stem, network.requires_grad_(False).to(device), header.frame, header.card, source)
 

@@ -8,7 +8,7 @@ import torch
 
 from ..errors import HyperFlowError
 from ..model.devices import choose_device
-from .catalogue import bundled_paths, model_path
+from .catalogue import chosen_by, model_path
 from .checkpoint import Model, load_model
 
 ModelChoice = str | Path | Model
@@ -24,9 +24,9 @@ def load(model: ModelChoice, device: str = "auto") -> Model:
 
 
 def load_all(choice: ModelChoice | Sequence[ModelChoice], device: str, commercial_only: bool = False) -> list[Model]:
-    """The models to choose among. "auto" stands for all the bundled ones."""
+    """The models to choose among. "auto" is the bundled ones that allow commercial use, and "all" is all of them."""
     choices = [choice] if isinstance(choice, ModelChoice) else choice
-    named = [name for each in choices for name in (bundled_paths() if each == "auto" else [each])]
+    named = [name for each in choices for name in (chosen_by(each) if isinstance(each, str) else [each])]
     models = [model for name in named if (model := load(name, device)).card.commercial_use or not commercial_only]
     if not models:
         raise HyperFlowError("None of the chosen models allows commercial use." if named else "No model was chosen.")

@@ -4,9 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from .edges import Edges, dot, length, unit
-from .triangles import area_vectors, vertex_normals
+from .triangles import Surface, area_vectors, vertex_normals
 
-Surface = tuple[np.ndarray, np.ndarray]
 SPLIT_RATIO, COLLAPSE_RATIO = 1.45, 0.62  # of the mean edge: far enough apart that the two do not undo each other
 
 

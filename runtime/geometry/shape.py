@@ -61,9 +61,11 @@ class Mesh:
 @dataclass(frozen=True, kw_only=True)
 class FittedMesh(Mesh):
     model: str
+    surface: str
+    """`solid` if it is closed, or else `open`."""
     fit_error: float
     """The mean distance from the cloud's points to the mesh, in the cloud's units."""
     dropped: int
-    """Rows left out for being repeated or not finite."""
+    """Rows left out for being repeated, zero or not finite."""
     warnings: tuple[str, ...]
     """Sentences for the user, such as that the fit is poor."""

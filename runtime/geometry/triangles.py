@@ -5,6 +5,8 @@ from pykdtree.kdtree import KDTree
 
 from .edges import length, unit
 
+Surface = tuple[np.ndarray, np.ndarray]
+"""Vertices and triangles."""
 OVERSAMPLING = 3
 
 

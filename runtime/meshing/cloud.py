@@ -1,109 +1,114 @@
-"""Making a user's points fit to mesh."""
+"""From a user's rows to clouds that are fit to mesh: placed in the unit ball, averaged, and measured."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.cluster.hierarchy import fclusterdata
 
-from ..errors import HyperFlowError
-from ..geometry.edges import unit
+from ..geometry.edges import length
 from ..geometry.frames import bounding_ball
+from ..geometry.search import Search
 from ..geometry.shape import Placement
-from ..limits import MAX_POINTS, MIN_POINTS
-from .evidence import near_the_rest, not_strays, spacing_and_noise, trusted_normals
+from ..limits import MIN_POINTS
+from .averaging import Means, averaged
+from .patches import Patches, patches_of
+from .rows import Rows, check_count, check_not_a_line
+from .strays import strays_of
 
-CHUNK = 2**20
-LINE_RATIO = 2e-3
-TANGENT_REACH = 0.3  # in point spacings
+FAR_RATIO = 5.0  # of the radius that holds nine points in ten: beyond it, points would coarsen all the rest
+MOST_FAR_THINGS = 8
+FLAT = 0.3  # the roughness of a patch that can be taken for a piece of surface
+SURVEYED = 2000
+FEWEST_COARSENED = 8000
+SPOILING_SHARE = 0.002  # more strays than this spoil their neighbours' patches, which are then measured again
 
 
 @dataclass(frozen=True)
 class Cloud:
-    """Points in the unit ball, in random order, without strays."""
+    """Means of the user's points in the unit ball, without strays."""
 
-    points: np.ndarray
-    normals: np.ndarray | None
-    colours: np.ndarray | None
+    means: Means
+    patches: Patches
     placement: Placement
-    dropped: int
-    stray_share: float
-    spacing: float
-    """The side of the square of surface that each point stands for."""
-    noise: float
-    """The points' deviation from their surface."""
+    with_strays: Means
+    """For the occupancy network, which tells a thin leg from strays better than a rule can."""
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self.means.points
+
+    @cached_property
+    def spacing(self) -> float:
+        return float(np.median(self.patches.spacings))
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        """Of the surface that each point stands for. Those of a few lonely points would outweigh the rest."""
+        return np.square(np.minimum(self.patches.spacings, 12 * self.spacing))
+
+    def by_area(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Points spread evenly by area, and their rows. Where the cloud is thin, they repeat."""
+        totals = self.areas.cumsum(dtype=float)
+        rows = np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])
+        return self.points[rows].astype(float), rows
+
+    def sample(self, most: int, random: np.random.Generator) -> np.ndarray:
+        """Points spread evenly, in random order."""
+        return random.permutation(self.means.at_most(4 * most).points)[:most].astype(float)
 
 
-def finite_rows(points: np.ndarray) -> np.ndarray:
-    """A mask, built in chunks so that it is the only array as long as the input."""
-    chunks = (np.isfinite(points[start : start + CHUNK]) for start in range(0, len(points), CHUNK))
-    return np.concatenate([np.ones(0, bool), *(chunk[:, 0] & chunk[:, 1] & chunk[:, 2] for chunk in chunks)])
+def gatherings(rows: Rows) -> list[np.ndarray]:
+    """Probes of the cloud's bulk, and then of each thing far from it. Far points that form no surface are left."""
+    probes = rows.probes()
+    distances = length(probes - np.median(probes[:: len(probes) // 10_000 + 1], axis=0))
+    radius = np.quantile(distances, 0.9)
+    near = distances <= FAR_RATIO * radius
+    check_count(int(near.sum()))
+    far = probes[~near][:: np.count_nonzero(~near) // SURVEYED + 1]
+    if len(far) < MIN_POINTS:
+        return [probes[near]]
+    labels = fclusterdata(far, radius, "distance")
+    things = (far[labels == label] for label in np.argsort(-np.bincount(labels))[:MOST_FAR_THINGS])
+    return [probes[near], *(each for each in things if len(each) >= MIN_POINTS and _is_surface(each))]
 
 
-def prepare(
-    points: np.ndarray, normals: np.ndarray | None, colours: np.ndarray | None, most: int, random: np.random.Generator
-) -> Cloud:
-    _check_arrays(points, normals, colours)
-    rows, dropped = _usable_rows(points, most, random)
-    chosen = points[rows].astype(float)
-    _check_extent(chosen)
-    kept = near_the_rest(chosen)
-    kept[kept] = not_strays(_in_unit_ball(chosen[kept])[0])
-    rows, chosen = rows[kept], chosen[kept]
-    _check_extent(chosen)
-    _check_not_a_line(chosen)
-    scaled, placement = _in_unit_ball(chosen)
-    normals, colours = (None if extra is None else extra[rows] for extra in (normals, colours))
-    return Cloud(scaled, normals, colours, placement, dropped, float(1 - kept.mean()), *spacing_and_noise(scaled))
+def prepare(rows: Rows, probes: np.ndarray, cells: int) -> Cloud:
+    """The part of `rows` round `probes`, in about so many cells or fewer."""
+    check_not_a_line(probes[:: len(probes) // 10_000 + 1])
+    centre, radius = bounding_ball(probes)
+    placement = Placement(np.eye(3), radius, centre)
+    means = averaged(rows, probes, placement, cells)
+    check_count(len(means.table))
+    with_strays, search = _coarse_enough(means)
+    means, patches = with_strays, patches_of(search, with_strays.counts)
+    for _ in range(2):
+        strays = strays_of(means.points, patches)
+        if len(strays) - strays.sum() < MIN_POINTS:
+            break
+        means = means.only(~strays)
+        if strays.mean() < SPOILING_SHARE:
+            patches = patches.only(~strays)
+            break
+        patches = patches_of(Search(means.points), means.counts)
+    return Cloud(means, patches, placement, with_strays)
 
 
-def with_tangent_points(cloud: Cloud) -> Cloud:
-    """If the normals are good, each point as three round it in its tangent plane, to give the slope."""
-    normals = trusted_normals(cloud.points, cloud.normals)
-    if normals is None:
-        return cloud
-    across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
-    along, angles = np.cross(normals, across), np.arange(3) * 2 * np.pi / 3
-    steps = [TANGENT_REACH * cloud.spacing * (np.cos(angle) * across + np.sin(angle) * along) for angle in angles]
-    return replace(cloud, points=np.concatenate([cloud.points + step for step in steps]), normals=None, colours=None)
-
-
-def _check_arrays(points: np.ndarray, normals: np.ndarray | None, colours: np.ndarray | None) -> None:
-    if points.ndim != 2 or points.shape[1] != 3 or points.dtype.kind not in "fiu":
-        raise HyperFlowError(f"The points must be an (n, 3) array of numbers, not {points.dtype} {points.shape}.")
-    if len(points) > MAX_POINTS:
-        raise HyperFlowError(f"The cloud has {len(points):,} points, and the limit is {MAX_POINTS:,}.")
-    for name, extra in (("normals", normals), ("colours", colours)):
-        if extra is not None and extra.shape != points.shape:
-            raise HyperFlowError(f"The {name} must be {points.shape} like the points, not {extra.shape}.")
-    if colours is not None and colours.dtype != np.uint8:
-        raise HyperFlowError(f"The colours must be uint8, from 0 to 255, not {colours.dtype}.")
-
-
-def _usable_rows(points: np.ndarray, most: int, random: np.random.Generator) -> tuple[np.ndarray, int]:
-    """Up to `most` finite, distinct rows. Repeats are counted only among the rows drawn."""
-    finite = finite_rows(points)
-    count = int(np.count_nonzero(finite))
-    draws = 2 * most * len(points) // max(count, 1)
-    rows = np.arange(len(points)) if draws >= len(points) else random.choice(len(points), draws, replace=False)
-    rows = rows[finite[rows]]
-    rows = rows[np.lexsort(points[rows].T)]  # sorted, so that the order that they came in makes no difference
-    distinct = np.ones(len(rows), dtype=bool)
-    distinct[1:] = (points[rows[1:]] != points[rows[:-1]]).any(axis=1)
-    if count >= MIN_POINTS and distinct.sum() == 1:
-        raise HyperFlowError("All the cloud's points are in one spot, so they have no surface.")
-    return random.permutation(rows[distinct])[:most], len(points) - count + int((~distinct).sum())
-
-
-def _check_extent(points: np.ndarray) -> None:
-    if len(points) < MIN_POINTS:
-        raise HyperFlowError(f"The cloud has {len(points)} usable points, and a mesh needs at least {MIN_POINTS}.")
-
-
-def _in_unit_ball(points: np.ndarray) -> tuple[np.ndarray, Placement]:
+def _is_surface(points: np.ndarray) -> bool:
     centre, radius = bounding_ball(points)
-    return (points - centre) / radius, Placement(np.eye(3), radius, centre)
+    return bool(np.median(patches_of(Search((points - centre) / radius), np.ones(len(points), "f4")).roughness) < FLAT)
 
 
-def _check_not_a_line(points: np.ndarray) -> None:
-    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    if spread[1] < LINE_RATIO * spread[0]:
-        raise HyperFlowError("All the cloud's points lie on a line, so they have no surface.")
+def _coarse_enough(means: Means) -> tuple[Means, Search]:
+    """Close up, a noisy wall is a fog and a scan line is a curve. Cells grow until they look like surface."""
+    finest = search = Search(means.points)
+    tried = means
+    while True:
+        patches = patches_of(search, tried.counts, search.points[:: len(search.points) // SURVEYED + 1])
+        curves = np.mean(patches.spreads[:, 1] < FLAT * patches.spreads[:, 2])
+        if np.quantile(patches.roughness, 0.3) < FLAT and curves < 0.25:
+            return tried, search
+        if len(tried.table) < FEWEST_COARSENED and curves < 0.25 or len(tried.table) < 500:
+            return means, finest
+        tried = means.coarser(1.4 * max(tried.cell, 0.7 * float(np.median(patches.spacings))))
+        search = Search(tried.points)

@@ -10,7 +10,6 @@ from ..geometry.shape import Shape
 from ..model import VelocityField
 from ..model.devices import repeatable
 from ..model.surface import FlowedSurface, draw_jitter
-from .cloud import Cloud
 from .pose import Guess
 
 LATENT_RATE, WEIGHT_RATE = 0.05, 0.007
@@ -21,14 +20,14 @@ SATURATION = 0.05
 
 
 def fitted(
-    guess: Guess, cloud: Cloud, steps: int, random: np.random.Generator, progress: Callable[[float], None]
+    guess: Guess, points: np.ndarray, spacing: float, steps: int, random: np.random.Generator, progress: Callable[[float], None]
 ) -> Shape:
     latent_steps = steps // 7
     weight_steps = steps - latent_steps
     network = guess.model.network
-    targets = guess.latent.new_tensor(guess.placement.undo(cloud.points[:MAX_TARGETS]))[None]
+    targets = guess.latent.new_tensor(guess.placement.undo(points[:MAX_TARGETS]))[None]
     # A surface point this far from the cloud may just lie between samples, and is not pulled.
-    slack = max(cloud.spacing / 2, LEAST_SLACK) / guess.placement.scale
+    slack = max(spacing / 2, LEAST_SLACK) / guess.placement.scale
 
     def loss(field: VelocityField, vertices: int) -> Tensor:
         surface = FlowedSurface(field, vertices, draw_jitter(random))

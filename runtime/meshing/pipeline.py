@@ -1,105 +1,119 @@
 """The steps from a cloud to its mesh, in order."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Literal, Unpack, overload
 
 import numpy as np
 
-from ..checkpoints.loading import ModelChoice, load_all
-from ..errors import HyperFlowError
-from ..geometry.remeshing import Surface, edge_length_for, with_face_count
-from ..geometry.shape import FittedMesh, Mesh, Shape
-from ..limits import DEFAULT_FACES, MAX_SEED, check_faces, check_range
+from ..checkpoints.checkpoint import Model
+from ..checkpoints.loading import load_all
+from ..geometry.decimation import with_face_count
+from ..geometry.frames import bounding_ball
+from ..geometry.pieces import joined
+from ..geometry.shape import FittedMesh, Mesh, Placement, Shape
+from ..geometry.triangles import Surface, as_triangles, sample_by_area
+from ..limits import DEFAULT_FACES
 from ..model.threads import one_thread
 from ..model.triangulation import triangulate
-from .cloud import Cloud, prepare, with_tangent_points
-from .detail import Prior, drawn_onto
-from .fitting import fitted
+from .cloud import Cloud, gatherings, prepare
+from .effort import QUALITIES
+from .finishing import Source, finished
+from .fitting import MAX_TARGETS, fitted
+from .grounding import above_ground, within
+from .options import MeshArguments, Options
+from .planes import Plane
 from .pose import best_guess
-from .report import reported
-from .resolution import QUADS_NEED_SPHERE
-from .topology import with_objects_topology
+from .report import about_face_count
+from .rows import usable_rows
+from .sides import facing_out, sides_of
+from .splitting import things_of
+from .surfacing import surfaced
+from .trimming import trimmed_faces
 
-Progress = Callable[[float], None]
-
-
-@dataclass(frozen=True)
-class Effort:
-    points: int
-    fit_steps: int
-    base_faces: int
-    grid_cells: int
-    """With none, the topology stays the sphere's."""
-    rounds: int
-    longest_edge: float
-    most_faces: int
+SKETCH = 20  # a flow that the points overrule gets this many times fewer steps
+NO_GROUND = "No floor or table was found, so none was removed."
+KEPT_GROUND = "A floor or table was seen and kept: the option to remove the ground drops it."
 
 
-QUALITIES = {
-    "preview": Effort(3000, 6, 1500, 0, 4, 0.045, 8000),
-    "standard": Effort(50_000, 120, 6000, 1_200_000, 12, 0.022, 50_000),
-    "high": Effort(300_000, 400, 16_000, 6_000_000, 22, 0.016, 300_000),
-}
-DENSE_POINTS = 15_000
+@overload
+def mesh(points: np.ndarray, *, split: Literal[False] = False, **options: Unpack[MeshArguments]) -> FittedMesh: ...
+@overload
+def mesh(points: np.ndarray, *, split: Literal[True], **options: Unpack[MeshArguments]) -> list[FittedMesh]: ...
+def mesh(points: np.ndarray, *, split: bool = False, **options: Unpack[MeshArguments]) -> FittedMesh | list[FittedMesh]:
+    """A mesh on (n, 3) `points`, in their own place and units. With `split`, a list with one for each thing.
+
+    docs/python.md describes the options.
+    """
+    results = meshes(points, Options(split=split, **options))
+    return results if split else results[0]
 
 
 @one_thread()
-def mesh(
-    points: np.ndarray,
-    *,
-    normals: np.ndarray | None = None,
-    colours: np.ndarray | None = None,
-    model: ModelChoice | Sequence[ModelChoice] = "auto",
-    commercial_only: bool = False,
-    quality: str = "standard",
-    topology: str = "auto",
-    faces: int | None = None,
-    quads: bool = False,
-    fit: bool = True,
-    trim: bool = False,
-    seed: int = 0,
-    device: str = "auto",
-    progress: Progress = lambda share: None,
-) -> FittedMesh:
-    """A closed mesh on (n, 3) `points`, in their own place and units. docs/python.md describes the options."""
-    _check_options(quality, topology, faces, quads, seed)
-    effort, random = QUALITIES[quality], np.random.default_rng(seed)
-    normals, colours = (None if extra is None else np.asarray(extra) for extra in (normals, colours))
-    cloud = prepare(np.asarray(points), normals, colours, effort.points, random)
-    guess = best_guess(load_all(model, device, commercial_only), cloud.points, quality != "preview", random)
-    flow_only = topology == "sphere" or not fit
-    # A flow that must be the whole answer gets longer; one that many points will overrule gets less.
-    patience = 0 if not fit else 2.5 if flow_only else 0.4 if len(cloud.points) > DENSE_POINTS else 1
-    flow_share = 0.8 if flow_only else 0.4
-    shape = fitted(guess, cloud, round(patience * effort.fit_steps), random, lambda s: progress(0.15 + flow_share * s))
-    if flow_only:
-        result = triangulate(shape, faces or min(DEFAULT_FACES, effort.most_faces), quads=quads, device=device)
-    else:
-        vertices, triangles = _detailed(shape, cloud, effort, faces, device, lambda s: progress(0.65 + 0.3 * s))
-        result = Mesh(vertices=vertices, faces=triangles, shape=shape)
-    return reported(result, cloud, guess.model.name, trim)
+def meshes(points: np.ndarray, options: Options) -> list[FittedMesh]:
+    models, random = load_all(options.model, options.device, options.commercial_only), np.random.default_rng(options.seed)
+    source, floor, notes = _gathered(points, options)
+    options.progress(0.15)
+    if options.flow_only:
+        return finished([_flowed(source.clouds[0], models, options, random)], source, "open" if options.trim else "solid", notes)
+
+    surfaces, kind = [], options.surface
+    for cloud in source.clouds:  # the bulk decides what the far things are
+        made = surfaced(cloud, floor and within(floor, cloud.placement), replace(options, surface=kind), random)
+        surfaces.append((source.in_frame(cloud, made.surface[0]), made.surface[1]))
+        notes += [KEPT_GROUND] * (made.has_ground and KEPT_GROUND not in notes)
+        kind = made.kind
+    options.progress(0.75)
+    kind, whole, results = "open" if options.trim else kind, joined(surfaces), []
+    for thing in things_of(whole, kind == "solid") if options.split else [whole]:
+        surface = thing if options.faces is None else with_face_count(*thing, options.faces)
+        if options.faces is not None:
+            notes += about_face_count(thing, surface, options.faces, kind == "solid")
+        results.append(Mesh(vertices=surface[0], faces=surface[1], shape=_sketch(surface, models, options, random)))
+    options.progress(0.9)
+    return finished(results, source, kind, notes)
 
 
-def _check_options(quality: str, topology: str, faces: int | None, quads: bool, seed: int) -> None:
-    if quality not in QUALITIES:
-        raise HyperFlowError(f"The quality must be one of {', '.join(QUALITIES)}, not '{quality}'.")
-    if topology not in ("auto", "sphere"):
-        raise HyperFlowError(f"The topology must be auto or sphere, not '{topology}'.")
-    if quads and topology != "sphere":
-        raise HyperFlowError(QUADS_NEED_SPHERE)
-    if faces is not None:
-        check_faces(faces)
-    check_range("seed", seed, 0, MAX_SEED)
+def _gathered(points: np.ndarray, options: Options) -> tuple[Source, Plane | None, list[str]]:
+    """The clouds to mesh, the plane of a ground that was removed, and notes for the user."""
+    rows = usable_rows(points, options.normals, options.colours, options.scanner)
+    dropped, floor, notes = len(rows.used) - int(np.count_nonzero(rows.used)), None, []
+    if options.remove_ground:
+        found = above_ground(rows, prepare(rows, gatherings(rows)[0], QUALITIES["standard"].means // 4))
+        rows, floor = found or (rows, None)
+        notes += [NO_GROUND] * (found is None)
+    clouds = [prepare(rows, probes, options.effort.means) for probes in gatherings(rows)]
+    return Source(rows, clouds, dropped), floor, notes
 
 
-def _detailed(
-    shape: Shape, cloud: Cloud, effort: Effort, faces: int | None, device: str, progress: Progress
-) -> Surface:
-    base = triangulate(shape, effort.base_faces, device=device)
-    surface = base.vertices, base.faces
-    prior = Prior(surface)
-    if effort.grid_cells:
-        surface = with_objects_topology(surface, cloud, effort.grid_cells)
-    edge = max(min(effort.longest_edge, 0.75 * cloud.spacing), edge_length_for(*surface, effort.most_faces))
-    surface = drawn_onto(surface, prior, with_tangent_points(cloud), edge, effort.rounds, progress)
-    return surface if faces is None else with_face_count(*surface, faces)
+def _flowed(cloud: Cloud, models: Sequence[Model], options: Options, random: np.random.Generator) -> Mesh:
+    """The paper's path: the image of a sphere under the fitted flow."""
+    steps, points = options.effort.fit_steps * options.fit, cloud.sample(MAX_TARGETS, random)
+    spacing = max(cloud.spacing, float(np.sqrt(cloud.areas.sum() / len(points))))
+    shape = _shape(points, spacing, models, steps, options, random, lambda share: options.progress(0.2 + 0.7 * share))
+    faces = options.faces or min(DEFAULT_FACES, options.effort.cells // 2)
+    result = triangulate(shape, faces, quads=options.quads, device=options.device)
+    if not options.trim:
+        return result
+    kept = trimmed_faces((result.vertices, as_triangles(result.faces)), cloud, facing_out(cloud, sides_of(cloud)))
+    used, faces_left = np.unique(result.faces[kept[: len(result.faces)]], return_inverse=True)
+    assert result.directions is not None
+    cut = {"vertices": result.vertices[used], "directions": result.directions[used]}
+    return replace(result, faces=faces_left.reshape(-1, result.faces.shape[1]), **cut)
+
+
+def _sketch(surface: Surface, models: Sequence[Model], options: Options, random: np.random.Generator) -> Shape:
+    """A latent and a flow for a surface that was found without them."""
+    vertices, faces = surface
+    points = random.permutation(sample_by_area(vertices, faces[:: len(faces) // 30_000 + 1], MAX_TARGETS // 2, random)[0])
+    centre, radius = bounding_ball(points)
+    shape = _shape((points - centre) / radius, 0.0, models, options.effort.fit_steps // SKETCH, options, random, lambda _: None)
+    return replace(shape, placement=Placement(np.eye(3), radius, centre).after(shape.placement))
+
+
+def _shape(
+    points: np.ndarray, spacing: float, models: Sequence[Model], steps: int, options: Options,
+    random: np.random.Generator, progress: Callable[[float], None],
+) -> Shape:  # fmt: skip
+    guess = best_guess(list(models), points, options.quality != "preview", random)
+    return fitted(guess, points, spacing, steps, random, progress)

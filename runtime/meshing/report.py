@@ -1,81 +1,81 @@
-"""Measuring a finished mesh against its cloud, and saying so when it deserves doubt."""
+"""Measuring a finished mesh against the user's own points, and naming the cause when it deserves doubt."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import trimesh
-from pykdtree.kdtree import KDTree
 
-from ..appearance.colouring import colours_at
-from ..errors import HyperFlowError
-from ..geometry.edges import length
-from ..geometry.shape import FittedMesh, Mesh
-from ..geometry.triangles import area_vectors, as_triangles
-from .cloud import Cloud
-from .evidence import fills_a_volume
+from ..geometry.edges import dot, length, unit
+from ..geometry.search import Search
+from ..geometry.triangles import Surface, area_vectors
+from ..limits import MIN_POINTS
+from .cloud import FLAT, Cloud
+from .patches import patches_of
 
-PROBES = 2000
-# These are in the cloud's radii.
-POOR_ERROR, FAR_POINT = 0.02, 0.04
-MAX_FAR_SHARE, MAX_GUESSED_SHARE = 0.08, 0.3
-MAX_HOLES = 30
+PROBES = 5000
+NEAREST_FAR, FARTHEST_NEAR = 0.012, 0.04  # in cloud radii: the bounds on how far a point on the mesh may lie
+MOST_MISSED, MOST_GUESSED = 0.08, 0.3  # shares of the points, and of the mesh
+MOST_VOLUME_CHANGE = 0.1
 
 
-def reported(mesh: Mesh, cloud: Cloud, model: str, trim: bool) -> FittedMesh:
-    """`mesh`, which is in the cloud's unit ball, measured and put in the cloud's own place."""
-    tree, triangles, scale = KDTree(cloud.points), as_triangles(mesh.faces), cloud.placement.scale
-    errors = _distances_to_mesh(cloud.points[:PROBES], mesh.vertices, triangles)
-    distances = tree.query(mesh.vertices)[0]
-    guessed = distances > max(2.5 * cloud.spacing, 0.015)
-    areas = length(area_vectors(mesh.vertices, triangles))
-    guessed_share = float(np.average(guessed[triangles].mean(axis=1), weights=areas))
-    assert mesh.shape is not None
-    result = FittedMesh(
-        vertices=cloud.placement.apply(mesh.vertices),
-        faces=mesh.faces,
-        shape=replace(mesh.shape, placement=cloud.placement.after(mesh.shape.placement)),
-        directions=mesh.directions,
-        colours=None if cloud.colours is None else colours_at(mesh.vertices, tree, cloud.points, cloud.colours),
-        distances=distances * scale,
-        model=model,
-        fit_error=float(errors.mean() * scale),
-        dropped=cloud.dropped,
-        warnings=_warnings(mesh, cloud, errors, 0.0 if trim else guessed_share),
-    )
-    return _trimmed(result, guessed) if trim else result
+@dataclass(frozen=True)
+class Misses:
+    """Of probes of the user's points, in the cloud's unit ball."""
+
+    probes: np.ndarray
+    distances: np.ndarray
+    behind: np.ndarray
 
 
-def _distances_to_mesh(points: np.ndarray, vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    corners, tried = vertices[faces], 4
-    nearest = KDTree(corners.mean(axis=1)).query(points, k=tried)[1].ravel()
-    repeated = points.repeat(tried, axis=0)
-    closest = trimesh.triangles.closest_point(corners[nearest], repeated)
-    return np.nanmin(length(closest - repeated).reshape(-1, tried), axis=1)
+def misses_of(surface: Surface, probes: np.ndarray) -> Misses:
+    vertices, faces = surface
+    centres = sum(vertices.take(corner, axis=0) for corner in faces.T) / 3
+    # A light mesh has long faces, whose centres may be far from the points on them.
+    nearest = Search(centres).nearest(probes, 4 if len(faces) > 20_000 else 16, slack=0.2)[1]
+    tried, repeated = faces[nearest.ravel()], probes.repeat(nearest.shape[1], axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        offsets = repeated - trimesh.triangles.closest_point(vertices[tried], repeated)
+    distances = np.nan_to_num(length(offsets), nan=np.inf).reshape(nearest.shape)
+    best = np.arange(len(probes)) * nearest.shape[1] + distances.argmin(axis=1)
+    return Misses(probes, distances.min(axis=1), dot(unit(offsets[best]), unit(area_vectors(vertices, tried[best]))) < 0)
 
 
-def _warnings(mesh: Mesh, cloud: Cloud, errors: np.ndarray, guessed_share: float) -> tuple[str, ...]:
+def about_the_points(misses: Misses, cloud: Cloud, closed: bool, count: int) -> list[str]:
+    """Why points are not on the mesh, if many are not, or a part of the thing is missing. There are `count` in all."""
+    raw_noise = cloud.patches.noise * np.sqrt(np.median(cloud.means.counts))
+    far = misses.distances > np.clip(4 * raw_noise + cloud.spacing / 4, NEAREST_FAR, FARTHEST_NEAR)
+    buried = far & misses.behind & closed
+    outside, parts = np.flatnonzero(far & ~buried), 0
+    if len(outside) >= MIN_POINTS:
+        patches = patches_of(Search(misses.probes[outside]), np.ones(len(outside), np.float32))
+        # Noise and strays near a surface make a flat layer too, but that lies close to the mesh.
+        flat = (np.median(patches.roughness[patches.near], axis=1) < FLAT) & (misses.distances[outside] > 2 * FARTHEST_NEAR)
+        parts = int(flat.sum()) if flat.sum() >= MIN_POINTS / 2 else 0
+    found, total = [], len(far)
+    if buried.sum() > max(MOST_MISSED * total, len(outside)):
+        cause = "they fill a volume, or form layers too close to tell apart"
+        found.append(f"{buried.mean():.0%} of the points lie inside the mesh: {cause}.")
+    elif (strays := (far.sum() - parts) / total) > MOST_MISSED:
+        found.append(f"{strays:.0%} of the points lie off the surface, and were taken for strays.")
+    if parts:
+        found.append(f"The mesh misses a part with about {parts * count // total:,} points: try meshing that by itself.")
+    return found
+
+
+def about_guesses(surface: Surface, distances: np.ndarray, spacings: np.ndarray) -> list[str]:
+    """Given each vertex's distance from the nearest point, and the spacing there."""
+    vertices, faces = surface[0], surface[1][:: len(surface[1]) // 50_000 + 1]
+    guessed = (distances > np.maximum(2.5 * spacings, 0.015))[faces].mean(axis=1)
+    share = np.average(guessed, weights=length(area_vectors(vertices, faces)))
+    return [f"{share:.0%} of the mesh is a guess, with no points near it."] * bool(share > MOST_GUESSED)
+
+
+def about_face_count(before: Surface, after: Surface, wanted: int, closed: bool) -> list[str]:
     found = []
-    far_share = np.mean(errors > FAR_POINT)
-    if far_share > MAX_FAR_SHARE or errors.mean() > POOR_ERROR:
-        found.append(f"The fit is poor: {far_share:.0%} of the points are far from the mesh.")
-    if (holes := (len(as_triangles(mesh.faces)) // 2 - len(mesh.vertices)) // 2 + 1) > MAX_HOLES:
-        found.append(f"The fit is doubtful: the mesh has about {holes} holes, so the points may not lie on a surface.")
-    elif fills_a_volume(cloud.points):
-        found.append("The fit is doubtful: the points fill a volume instead of lying on a surface.")
-    if guessed_share > MAX_GUESSED_SHARE:
-        found.append(f"{guessed_share:.0%} of the mesh is a guess, with no points near it.")
-    if cloud.stray_share > MAX_FAR_SHARE:
-        found.append(f"{cloud.stray_share:.0%} of the points were taken for strays and left out.")
-    if cloud.dropped:
-        found.append(f"At least {cloud.dropped:,} points were repeated or not finite, and were dropped.")
-    return tuple(found)
-
-
-def _trimmed(mesh: FittedMesh, guessed: np.ndarray) -> FittedMesh:
-    faces = mesh.faces[~guessed[mesh.faces].any(axis=1)]
-    if not len(faces):
-        raise HyperFlowError("No part of the mesh lies on the points, so trimming would leave nothing.")
-    kept, renumbered = np.unique(faces, return_inverse=True)
-    per_vertex = {name: getattr(mesh, name) for name in ("vertices", "directions", "colours", "distances")}
-    cut = {name: values[kept] for name, values in per_vertex.items() if values is not None}
-    return replace(mesh, faces=renumbered.reshape(faces.shape), **cut)
+    if len(after[1]) > wanted:
+        found.append(f"{wanted:,} faces cannot hold all the mesh's pieces and holes, so it has {len(after[1]):,}.")
+    if closed:
+        volumes = [dot(vertices[faces[:, 0]] - before[0][0], area_vectors(vertices, faces)).sum() for vertices, faces in (before, after)]
+        if (change := abs(volumes[1] / volumes[0] - 1)) > MOST_VOLUME_CHANGE:
+            found.append(f"{len(after[1]):,} faces are too few for this shape: its volume changed by {change:.0%}.")
+    return found

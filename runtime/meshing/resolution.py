@@ -6,10 +6,9 @@ from pykdtree.kdtree import KDTree
 
 from ..appearance.colouring import colours_at
 from ..errors import HyperFlowError
-from ..geometry.frames import bounding_ball
-from ..geometry.remeshing import with_face_count
+from ..geometry.decimation import with_face_count
 from ..geometry.shape import Mesh
-from ..geometry.triangles import is_closed
+from ..geometry.triangles import as_triangles, is_closed
 from ..limits import check_faces
 from ..model.triangulation import triangulate
 
@@ -19,16 +18,13 @@ QUADS_NEED_SPHERE = "Quads need the sphere topology: mesh the cloud with that, o
 def remesh(mesh: Mesh, faces: int, quads: bool = False, device: str = "auto") -> Mesh:
     """The same surface with `faces` triangles, or about as many quads. Colours and distances carry over."""
     check_faces(faces)
-    if not is_closed(mesh.faces):
-        raise HyperFlowError("An open or trimmed mesh cannot change its resolution: mesh the cloud again.")
-    if mesh.shape is not None and mesh.directions is not None:
+    if mesh.shape is not None and mesh.directions is not None and is_closed(mesh.faces):
         result = triangulate(mesh.shape, faces, quads=quads, device=device)
-    elif quads or mesh.faces.shape[1] != 3:
+    elif quads:
         raise HyperFlowError(QUADS_NEED_SPHERE)
     else:
-        centre, radius = bounding_ball(mesh.vertices)
-        vertices, triangles = with_face_count((mesh.vertices - centre) / radius, mesh.faces, faces)
-        result = Mesh(vertices=vertices * radius + centre, faces=triangles, shape=mesh.shape)
+        vertices, triangles = with_face_count(mesh.vertices, as_triangles(mesh.faces), faces)
+        result = Mesh(vertices=vertices, faces=triangles, shape=mesh.shape)
     tree = KDTree(mesh.vertices)
     return replace(
         result,

@@ -11,7 +11,8 @@ from ..checkpoints.loading import ModelChoice, load, load_all
 from ..errors import FitWarning, HyperFlowError
 from ..geometry.shape import FittedMesh, Mesh, Shape
 from ..geometry.triangles import as_triangles, sample_by_area
-from ..meshing.cloud import prepare
+from ..meshing.cloud import gatherings, prepare
+from ..meshing.rows import usable_rows
 from ..meshing.pipeline import mesh
 from ..meshing.pose import best_guess
 
@@ -66,7 +67,8 @@ def _shared_model(subjects: Sequence[Subject], device: str) -> Model | None:
 
 def _best_model(subjects: Sequence[Subject], models: list[Model]) -> Model:
     random = np.random.default_rng(0)
-    clouds = [prepare(_points(subject), None, None, SURFACE_POINTS, random).points for subject in subjects]
+    usable = (usable_rows(_points(subject), None, None, None) for subject in subjects)
+    clouds = [prepare(rows, gatherings(rows)[0], SURFACE_POINTS).sample(SURFACE_POINTS, random) for rows in usable]
     return min(models, key=lambda model: sum(best_guess([model], cloud, True, random).cost for cloud in clouds))
 
 

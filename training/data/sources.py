@@ -42,8 +42,8 @@ def read_shapes(data: Path, up: str | None, split: str = "train") -> Iterator[Sh
         for index, cloud in enumerate(_archived_clouds(data, split)):
             yield Shape(str(index), _clean(cloud.astype(float) @ TO_Z_UP[up or "z"], f"Shape {index} of {data.name}"))
         return
-    paths = _files(data, split)
-    for path, family in zip(tqdm(paths, "reading", leave=False, disable=None), _families(paths), strict=True):
+    paths = files_in(data, split)
+    for path, family in zip(tqdm(paths, "reading", leave=False, disable=None), families_of(paths), strict=True):
         try:
             yield Shape(family, _read_shape(path, up))
         except HyperFlowError as error:
@@ -62,7 +62,7 @@ def _archived_clouds(path: Path, split: str) -> np.ndarray:
     return clouds
 
 
-def _files(folder: Path, split: str) -> list[Path]:
+def files_in(folder: Path, split: str) -> list[Path]:
     """Files in a folder named after another split are never taken. Files in none count as `train`."""
     chosen = []
     for path in sorted(folder.rglob("*")):
@@ -73,7 +73,7 @@ def _files(folder: Path, split: str) -> list[Path]:
     return chosen
 
 
-def _families(paths: list[Path]) -> list[str]:
+def families_of(paths: list[Path]) -> list[str]:
     """Names without their numbers, unless the numbers are what tells most files apart."""
     families = [re.sub(r"[\d\W_]+", "", path.stem.lower()) for path in paths]
     return families if len(set(families)) > len(paths) / 4 else [str(path) for path in paths]

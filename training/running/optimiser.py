@@ -1,4 +1,4 @@
-"""Muon for the hidden matrices and Adam for the rest."""
+"""Muon for the hidden matrices and convolutions, and Adam for the rest."""
 
 from collections.abc import Iterable
 
@@ -24,7 +24,7 @@ class Optimiser:
         self._momenta = {
             name: torch.zeros_like(weight)
             for name, weight in self._parameters.items()
-            if weight.ndim == 2 and min(weight.shape) >= 32 and max(weight.shape) <= 1024
+            if weight.ndim == 5 or (weight.ndim == 2 and min(weight.shape) >= 32 and max(weight.shape) <= 1024)
         }
         self._others = {name: weight for name, weight in self._parameters.items() if name not in self._momenta}
         device = next(iter(self._parameters.values())).device
@@ -48,8 +48,9 @@ class Optimiser:
             gradient = weight.grad.nan_to_num_(0, 0, 0)
             if name in self._momenta:
                 momentum = self._momenta[name].lerp_(gradient, 1 - MOMENTUM)
-                direction = _orthogonalised(gradient.lerp(momentum, MOMENTUM).to(self._dtype))
-                weight.mul_(shrinking).addcmul_(direction, descent, value=max(weight.shape) ** 0.5)
+                direction = _orthogonalised(gradient.lerp(momentum, MOMENTUM).to(self._dtype).flatten(1))
+                scale = max(direction.shape) ** 0.5
+                weight.mul_(shrinking).addcmul_(direction.reshape(weight.shape), descent, value=scale)
         self._adam_rate.copy_(ADAM_RATE * rate)
         self._adam.step()
         for weight in weights.values():

@@ -1,0 +1,34 @@
+"""Loops that numpy does badly, compiled by numba and shared among the cores."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any, TypeVar, cast
+
+import numba
+from threadpoolctl import threadpool_limits
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+MAX_THREADS = 8  # beyond this, the steps that cannot be shared set the time
+CHUNK = 8192
+REORDERING = {"reassoc", "contract", "arcp", "nsz"}  # fast arithmetic that still respects infinities and NaN
+
+
+def compiled(function: Function) -> Function:
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=REORDERING)(function))
+
+
+def in_parallel(loop: Callable[..., Any], count: int, *arguments: Any) -> None:
+    """Call `loop(start, stop, *arguments)` on spans that cover `count` rows. Each may write only its own rows."""
+    if count <= CHUNK:
+        loop(0, count, *arguments)
+    else:
+        list(_pool().map(lambda start: loop(start, min(start + CHUNK, count), *arguments), range(0, count, CHUNK)))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Plain threads, because numba's own would be one more OpenMP runtime in the process."""
+    alone = partial(threadpool_limits, 1, "openmp")
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), initializer=alone)

@@ -1,0 +1,101 @@
+"""Finding the faces of a mesh that cut one another."""
+
+import numpy as np
+
+from .compiled import compiled, in_parallel
+from .edges import length
+from .hashing import key_of, mixed
+from .vectors import Vector, cross, inner, minus, row
+
+BOX_EDGES = 2.5  # the side of the boxes into which faces are sorted
+
+
+def crossing_faces(vertices: np.ndarray, faces: np.ndarray, suspects: np.ndarray) -> np.ndarray:
+    """A mask of the faces that cut, or are cut by, one of the masked `suspects`. Faces should be of like size."""
+    crossing = np.zeros(len(faces), bool)
+    if suspects.any():
+        some = faces[:: len(faces) // 1000 + 1]
+        places = vertices / (BOX_EDGES * length(vertices[some[:, 0]] - vertices[some[:, 1]]).mean())
+        bounds = np.empty((len(faces), 6), np.float32)
+        in_parallel(_bound, len(faces), places, faces, bounds)
+        starts, members = _sorted_into_boxes(bounds, suspects, 1 << int(4 * suspects.sum() + 2**16).bit_length())
+        in_parallel(_test_boxes, len(starts) - 1, starts, members, bounds, suspects, places, faces, crossing)
+    return crossing
+
+
+@compiled
+def _bound(start: int, stop: int, vertices: np.ndarray, faces: np.ndarray, bounds: np.ndarray) -> None:
+    for face in range(start, stop):
+        for axis in range(3):
+            a, b, c = vertices[faces[face, 0], axis], vertices[faces[face, 1], axis], vertices[faces[face, 2], axis]
+            bounds[face, axis], bounds[face, 3 + axis] = min(a, b, c), max(a, b, c)
+
+
+@compiled
+def _sorted_into_boxes(bounds: np.ndarray, suspects: np.ndarray, boxes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The faces in each hashed box that holds a suspect: members[starts[box] : starts[box + 1]]."""
+    watched, entries = np.zeros(boxes, np.bool_), [(0, 0)][:0]
+    starts = np.zeros(boxes + 2, np.int64)
+    for marking in (True, False):
+        for face in range(len(bounds)):
+            if suspects[face] == marking:
+                for x in range(int(np.floor(bounds[face, 0])), int(np.floor(bounds[face, 3])) + 1):
+                    for y in range(int(np.floor(bounds[face, 1])), int(np.floor(bounds[face, 4])) + 1):
+                        for z in range(int(np.floor(bounds[face, 2])), int(np.floor(bounds[face, 5])) + 1):
+                            box = mixed(key_of(float(x), float(y), float(z))) & (boxes - 1)
+                            if marking or watched[box]:
+                                watched[box] = True
+                                starts[box + 2] += 1
+                                entries.append((box, face))
+    for box in range(boxes):
+        starts[box + 2] += starts[box + 1]
+    members = np.empty(len(entries), np.int32)
+    for box, face in entries:
+        members[starts[box + 1]] = face
+        starts[box + 1] += 1
+    return starts[:-1], members
+
+
+@compiled
+def _test_boxes(
+    start: int, stop: int, starts: np.ndarray, members: np.ndarray, bounds: np.ndarray, suspects: np.ndarray,
+    vertices: np.ndarray, faces: np.ndarray, crossing: np.ndarray,
+) -> None:  # fmt: skip
+    for box in range(start, stop):
+        for first in range(starts[box], starts[box + 1]):
+            one = members[first]
+            if not suspects[one]:  # a box lists its suspects first
+                break
+            for second in range(first + 1, starts[box + 1]):
+                other, apart = members[second], False
+                for axis in range(3):
+                    apart |= (bounds[one, axis] > bounds[other, 3 + axis]) | (bounds[other, axis] > bounds[one, 3 + axis])
+                if apart:
+                    continue
+                for edged, whole in ((one, other), (other, one)):
+                    a, b, c = faces[whole, 0], faces[whole, 1], faces[whole, 2]
+                    for corner in range(3):
+                        p, q = faces[edged, corner], faces[edged, (corner + 1) % 3]
+                        if p not in (a, b, c) and q not in (a, b, c) and _pierces(
+                            row(vertices, p), row(vertices, q), row(vertices, a), row(vertices, b), row(vertices, c)
+                        ):
+                            crossing[one] = crossing[other] = True
+
+
+@compiled
+def _pierces(p: Vector, q: Vector, a: Vector, b: Vector, c: Vector) -> bool:
+    """Whether the segment from p to q meets the triangle, or lies in its plane and overlaps it."""
+    normal = cross(minus(b, a), minus(c, a))
+    from_p, from_q = inner(normal, minus(p, a)), inner(normal, minus(q, a))
+    if abs(from_p) + abs(from_q) < 1e-9 * inner(normal, normal):
+        for u, v in ((a, b), (b, c), (c, a)):
+            sides = inner(normal, cross(minus(v, u), minus(p, u))) * inner(normal, cross(minus(v, u), minus(q, u)))
+            ends = inner(normal, cross(minus(q, p), minus(u, p))) * inner(normal, cross(minus(q, p), minus(v, p)))
+            if max(sides, ends) < -1e-12 * inner(normal, normal) ** 2:
+                return True
+        return False
+    if from_p * from_q > 0:
+        return False
+    along, a, b, c = minus(q, p), minus(a, p), minus(b, p), minus(c, p)
+    u, v, w = inner(along, cross(a, b)), inner(along, cross(b, c)), inner(along, cross(c, a))
+    return min(u, v, w) >= 0 or max(u, v, w) <= 0

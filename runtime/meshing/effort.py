@@ -1,0 +1,26 @@
+"""What each quality spends."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Effort:
+    means: int
+    """How many cells the points are averaged in, at most."""
+    cells: int
+    """How many cells the surface may cross. Each gives two faces."""
+    fineness: float
+    """How much finer than usual the cells are, for a given spacing and noise."""
+    mirrors: int
+    """How many mirror images of the cloud the occupancy network looks at."""
+    rounds: int
+    """Of drawing the network's surface onto the points."""
+    fit_steps: int
+    """Of a flow that is the whole answer."""
+
+
+QUALITIES = {
+    "preview": Effort(15_000, 15_000, 0.6, 1, 2, 15),
+    "standard": Effort(330_000, 450_000, 1.0, 2, 6, 300),
+    "high": Effort(1_400_000, 1_800_000, 2.0, 8, 10, 1000),
+}

@@ -1,0 +1,32 @@
+"""Removing the floor or table that things stand on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..geometry.shape import Placement
+from .averaging import CHUNK
+from .cloud import Cloud
+from .planes import Plane, ground_of
+from .rows import Rows
+
+CLEARANCE = 7.0  # in median deviations from the ground: one of its points in 400,000 is farther
+LEAST_OPEN = 0.05  # a thing's own flat face has none of it beyond the thing's outline
+
+
+def above_ground(rows: Rows, cloud: Cloud) -> tuple[Rows, Plane] | None:
+    """The rows that are clear of the cloud's ground, and its plane in the user's space. None if it has no ground."""
+    ground = ground_of(cloud)
+    if ground is None or ground.open_share < LEAST_OPEN:
+        return None
+    scale, up = cloud.placement.scale, ground.plane.up
+    plane = Plane(up, ground.plane.level * scale + up @ cloud.placement.offset)
+    offsets = np.abs(plane.heights(rows.probes()))  # the user's own points are noisier than their means
+    clearance = CLEARANCE * np.median(offsets[offsets < (3 * ground.thickness + 0.004) * scale]) + 1e-4 * scale
+    with np.errstate(invalid="ignore"):
+        clear = [plane.heights(rows.points[start : start + CHUNK]) > clearance for start in range(0, len(rows.points), CHUNK)]
+    return replace(rows, used=rows.used & np.concatenate(clear)), plane
+
+
+def within(plane: Plane, placement: Placement) -> Plane:
+    return Plane(plane.up, (plane.level - plane.up @ placement.offset) / placement.scale)

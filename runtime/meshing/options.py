@@ -1,0 +1,84 @@
+"""The options of `mesh`, checked before any work starts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypedDict
+
+import numpy as np
+
+from ..checkpoints.loading import ModelChoice
+from ..errors import HyperFlowError
+from ..limits import MAX_SEED, MAX_SMOOTHING, check_faces, check_range
+from .effort import QUALITIES, Effort
+from .resolution import QUADS_NEED_SPHERE
+
+CELLS_PER_FACE, FEWEST_CELLS = 6, 60_000  # a light mesh is decimated from one no finer than this, to save time
+CHOICES = {"quality": tuple(QUALITIES), "topology": ("auto", "sphere"), "surface": ("auto", "solid", "open")}
+
+
+class MeshArguments(TypedDict, total=False):
+    normals: np.ndarray | None
+    colours: np.ndarray | None
+    scanner: np.ndarray | None
+    model: ModelChoice | Sequence[ModelChoice]
+    commercial_only: bool
+    quality: str
+    topology: str
+    surface: str
+    smoothing: float
+    remove_ground: bool
+    faces: int | None
+    quads: bool
+    fit: bool
+    trim: bool
+    seed: int
+    device: str
+    progress: Callable[[float], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    normals: np.ndarray | None = None
+    colours: np.ndarray | None = None
+    scanner: np.ndarray | None = None
+    model: ModelChoice | Sequence[ModelChoice] = "auto"
+    commercial_only: bool = False
+    quality: str = "standard"
+    topology: str = "auto"
+    surface: str = "auto"
+    smoothing: float = 1.0
+    remove_ground: bool = False
+    split: bool = False
+    faces: int | None = None
+    quads: bool = False
+    fit: bool = True
+    trim: bool = False
+    seed: int = 0
+    device: str = "auto"
+    progress: Callable[[float], None] = lambda share: None
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise HyperFlowError(f"The {name} must be one of {', '.join(choices)}, not '{getattr(self, name)}'.")
+        if self.quads and self.topology != "sphere":
+            raise HyperFlowError(QUADS_NEED_SPHERE)
+        if self.flow_only and (self.surface == "open" or self.split):
+            raise HyperFlowError("A flowed sphere is one closed piece, so it can be neither open nor split.")
+        if self.trim and self.surface == "solid":
+            raise HyperFlowError("Trimming leaves a mesh open, so it cannot be solid too: choose one.")
+        if self.faces is not None:
+            check_faces(self.faces)
+        check_range("smoothing", self.smoothing, 0.0, MAX_SMOOTHING)
+        check_range("seed", self.seed, 0, MAX_SEED)
+
+    @property
+    def flow_only(self) -> bool:
+        return self.topology == "sphere" or not self.fit
+
+    @property
+    def effort(self) -> Effort:
+        effort = QUALITIES[self.quality]
+        if self.faces is None or self.split:
+            return effort
+        return replace(effort, cells=min(effort.cells, max(CELLS_PER_FACE * self.faces, FEWEST_CELLS)))

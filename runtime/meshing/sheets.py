@@ -1,0 +1,59 @@
+"""A place as open sheets, which end where the points end.
+
+Among foliage and clutter the points' own planes give flakes. There the points are first pressed flat, and the
+sheet through them then gets back their relief.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from ..geometry.compiled import compiled, in_parallel
+from ..geometry.contouring import contour
+from ..geometry.edges import dot, unit
+from ..geometry.pieces import with_calm_borders, without_pinches
+from ..geometry.triangles import Surface
+from ..geometry.vectors import ZERO, plus, put, row
+from .cloud import Cloud
+from .fields import nearness, sheet_field
+from .oriented import Layout, without_crumbs
+
+ROUGH = 0.3  # the roughness of the patches round a point that is pressed flat
+NORMAL_ROUNDS, PRESSING_ROUNDS = 10, 5
+RELIEF_POINTS, RELIEF_SOFTENING = 8, 0.3
+GAP = 0.014  # in cloud radii: a sheet spans gaps up to twice this wide
+GAP_SPACINGS = 2.5  # or this many usual spacings, if that is more
+
+
+def sheets_of(cloud: Cloud, layout: Layout) -> Surface:
+    near, given = cloud.patches.near, layout.points
+    rough = np.flatnonzero(cloud.patches.roughness.take(near).mean(axis=1) > ROUGH)
+    starts, count = np.arange(len(rough) + 1) * near.shape[1], near.shape[1]
+    mean = sparse.csr_array((np.full(len(rough) * count, 1 / count, "f4"), near[rough].ravel(), starts), (len(rough), len(near)))
+    points, normals = given.points.copy(), given.normals.copy()
+    for _ in range(NORMAL_ROUNDS):
+        normals[rough] = mean @ normals
+    normals[rough] = facing = unit(normals[rough])
+    for _ in range(PRESSING_ROUNDS):
+        points[rough] += facing * dot(mean @ points - points[rough], facing)[:, None]
+    pressed = replace(layout, points=replace(given, points=points, normals=normals))
+
+    field = partial(sheet_field, cloud=pressed.points, cell=layout.cell, reach=max(GAP, GAP_SPACINGS * cloud.spacing))
+    surface = without_pinches(*contour(field, points, layout.cell))
+    vertices, faces = with_calm_borders(*without_crumbs(surface, pressed, closed=False))
+    if len(rough):
+        found = pressed.points.search.nearest(vertices, RELIEF_POINTS)
+        in_parallel(_raise, len(vertices), *found, given.points - points, vertices)
+    return layout.frame.apply(vertices), faces
+
+
+@compiled
+def _raise(start: int, stop: int, distances: np.ndarray, near: np.ndarray, reliefs: np.ndarray, vertices: np.ndarray) -> None:
+    for index in range(start, stop):
+        relief, total = ZERO, 0.0
+        for rank in range(near.shape[1]):
+            weight = nearness(distances[index, rank] / distances[index, -1], RELIEF_SOFTENING)
+            relief, total = plus(relief, row(reliefs, near[index, rank]), weight), total + weight
+        put(vertices, index, plus(row(vertices, index), relief, 1 / total))

@@ -1,0 +1,53 @@
+"""The solid that many oriented points enclose."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..geometry.contouring import contour
+from ..geometry.triangles import Surface
+from .effort import Effort
+from .fields import solid_field
+from .oriented import Layout, without_crumbs
+from .winding import Winding, levelled, winding_of
+
+WINDING_CELLS = 12  # for each cell that the surface may cross
+SURVEY_CELLS = 150_000
+FINEST_WINDING = 1.2  # in the surface's cells
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    layout: Layout
+    winding: Winding
+    floored: bool
+    unbacked: float
+    """The share of the points that have no body behind them: a sheet, or the only side that was scanned."""
+
+
+def enclosure_of(layout: Layout, floored: bool, effort: Effort | None) -> Enclosure:
+    """With no effort it is only a survey, on a coarse grid."""
+    if floored:
+        layout = replace(layout, points=layout.points.only(layout.points.points[:, 2] > 0))
+    points = layout.points
+    winding = winding_of(points.points, points.areas, WINDING_CELLS * effort.cells if effort else SURVEY_CELLS, FINEST_WINDING * layout.cell, floored)
+    winding, unbacked = levelled(winding, points.points, points.normals, points.spacings)
+    return Enclosure(layout, winding, floored, float(unbacked.mean()))
+
+
+def footprint_of(enclosure: Enclosure, spacing: float) -> np.ndarray:
+    """Points on the base, `spacing` apart, where the body stands on it."""
+    if not enclosure.floored:
+        return np.zeros((0, 3))
+    winding = enclosure.winding
+    sides = (np.arange(0, winding.cell * side, max(spacing, 0.01)) for side in winding.values.shape[:2])
+    places = np.stack(np.meshgrid(*sides, [0]), axis=-1).reshape(-1, 3) + winding.origin * [1, 1, 0]
+    return enclosure.layout.frame.apply(places[winding.at(places) > 0.6])
+
+
+def solid_of(enclosure: Enclosure) -> Surface:
+    layout = enclosure.layout
+    field = partial(solid_field, cloud=layout.points, winding=enclosure.winding, cell=layout.cell, floored=enclosure.floored)
+    vertices, faces = without_crumbs(contour(field, layout.points.points, layout.cell), layout, closed=True)
+    return layout.frame.apply(vertices), faces

@@ -1,0 +1,68 @@
+"""Choosing how a cloud gets its surface: as sheets, from its oriented points, or by the occupancy network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..checkpoints.catalogue import OCCUPANCY
+from ..checkpoints.occupancy import load_occupancy
+from ..geometry.edges import length
+from ..geometry.triangles import Surface
+from ..model.devices import choose_device
+from .bodies import body_of
+from .cloud import Cloud
+from .detail import drawn_onto
+from .options import Options
+from .oriented import laid_out
+from .places import ONE_SIDED, is_place, is_stood_on
+from .planes import Plane, base_of, ground_of
+from .sheets import sheets_of
+from .sides import facing_out, facing_the_scanner, sides_of
+from .solids import Enclosure, enclosure_of, footprint_of, solid_of
+from .trimming import trimmed
+
+FEW, MANY = 2000, 60_000  # points. Normals of fewer are not tried; with more, they hold more than the network sees
+ROUGH = 0.35  # the roughness of a patch whose normal means little
+# The shares of the area that may be rough, and have no body behind them: at FEW points, and at MANY.
+MOST_ROUGH, MOST_UNBACKED = (0.12, 0.6), (0.01, 0.15)
+MOST_STRAYS = 0.004  # among few points, strays may be a thinly scanned part, which only the network can tell
+
+
+@dataclass(frozen=True)
+class Surfaced:
+    surface: Surface
+    """In the cloud's unit ball."""
+    kind: str
+    has_ground: bool
+
+
+def surfaced(cloud: Cloud, floor: Plane | None, options: Options, random: np.random.Generator) -> Surfaced:
+    """`floor` is a ground that has been removed, on which the things stood."""
+    effort, sides, ground = options.effort, sides_of(cloud), None if floor else ground_of(cloud)
+    facing, has_ground = facing_the_scanner(cloud, sides, ground), is_stood_on(cloud, ground)
+    outward = facing_out(cloud, sides)
+    base = floor or (base_of(cloud, outward) if len(outward) >= FEW else None)
+    layout = laid_out(cloud, outward, sides.clean, base, effort, options.smoothing)
+    survey = enclosure_of(layout, base is not None, None)
+    options.progress(0.3)
+    if options.surface == "open" or (options.surface == "auto" and not floor and is_place(cloud, sides, facing, ground, survey.unbacked)):
+        return Surfaced(sheets_of(cloud, laid_out(cloud, facing, sides.clean, None, effort, options.smoothing)), "open", has_ground)
+    if _normals_suffice(cloud, outward, survey):
+        surface = solid_of(enclosure_of(layout, base is not None, effort))
+    else:
+        underside = footprint_of(survey, cloud.spacing)
+        network = load_occupancy(OCCUPANCY, choose_device(options.device))
+        body, growth = body_of(cloud, underside, network, effort, random)
+        options.progress(0.5)
+        surface = drawn_onto(body, growth, cloud, underside, base, effort, options.smoothing)
+    return Surfaced(trimmed(surface, cloud, outward) if options.trim else surface, "solid", has_ground)
+
+
+def _normals_suffice(cloud: Cloud, outward: np.ndarray, survey: Enclosure) -> bool:
+    """Whether the points resolve the whole surface and enclose it, so that nothing need be guessed."""
+    shares, count = cloud.areas / cloud.areas.sum(), float(cloud.means.counts.sum())
+    rough, unbacked = (np.interp(count, [MANY / 2, MANY], most) for most in (MOST_ROUGH, MOST_UNBACKED))
+    if count < FEW or (count < MANY and len(shares) < (1 - MOST_STRAYS) * len(cloud.with_strays.table)):
+        return False
+    one_view = not survey.floored and length(shares @ outward) > ONE_SIDED / 2
+    return bool(not one_view and shares @ (cloud.patches.roughness > ROUGH) < rough and survey.unbacked < unbacked)

@@ -1,0 +1,77 @@
+"""The occupancy network: a 3D U-Net that looks at a cloud locally and says what is inside.
+
+It follows Peng et al., Convolutional Occupancy Networks (2020). Its logit is positive within the shape grown by
+`GROWTH`, so that a sheet has a body too.
+"""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .voxels import CHANNELS
+
+GROWTH, SOFTNESS = 0.28, 0.15  # in cells: the logit is trained to be (GROWTH - signed distance) / SOFTNESS
+WIDTHS = (32, 64, 96, 128)
+DECODER_WIDTH = 64
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int, convolutions: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Conv3d(width, width, 3, padding=1) for _ in range(convolutions))
+
+    def forward(self, cells: Tensor) -> Tensor:
+        change = cells
+        for layer in self.layers:
+            change = layer(functional.relu(change))
+        return cells + change
+
+
+class OccupancyNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv3d(CHANNELS, WIDTHS[0], 3, padding=1)
+        self.down = nn.ModuleList(nn.Conv3d(fine, coarse, 3, 2, 1) for fine, coarse in pairwise(WIDTHS))
+        self.encoders = nn.ModuleList(_Residual(width, 2) for width in WIDTHS[1:])
+        self.whole = nn.Linear(WIDTHS[-1], WIDTHS[-1])
+        self.bottom = _Residual(WIDTHS[-1], 2)
+        # Each coarse cell gives its eight children their own features.
+        self.up = nn.ModuleList(nn.Linear(coarse, 8 * fine) for fine, coarse in pairwise(WIDTHS))
+        self.decoders = nn.ModuleList(_Residual(width, 2) for width in WIDTHS[:-1])
+        self.head = nn.Sequential(
+            nn.Linear(WIDTHS[0], DECODER_WIDTH),
+            nn.SiLU(),
+            nn.Linear(DECODER_WIDTH, DECODER_WIDTH),
+            nn.SiLU(),
+            nn.Linear(DECODER_WIDTH, 1),
+        )
+
+    def forward(self, voxels: Tensor) -> Tensor:
+        """From (batch, x, y, z, CHANNELS) voxels to their (batch, x, y, z, width) codes."""
+        levels = [self.stem(voxels.movedim(4, 1))]
+        for down, encoder in zip(self.down, self.encoders, strict=True):
+            levels.append(encoder(down(functional.relu(levels[-1]))))
+        cells = levels.pop()
+        cells = self.bottom(cells + self.whole(cells.amax(dim=(2, 3, 4)))[..., None, None, None])
+        for up, decoder in zip(self.up[::-1], self.decoders[::-1], strict=True):
+            finer = levels.pop()
+            children = up(cells.movedim(1, 4)).unflatten(4, (2, 2, 2, -1)).permute(0, 1, 4, 2, 5, 3, 6, 7)
+            children = children.flatten(5, 6).flatten(3, 4).flatten(1, 2)
+            x, y, z = finer.shape[2:]
+            cells = decoder(finer + children[:, :x, :y, :z].movedim(4, 1))
+        return cells.movedim(1, 4)
+
+    def logits(self, codes: Tensor, places: Tensor) -> Tensor:
+        """At (n, 3) places, in cells, from one cloud's (x, y, z, width) codes."""
+        sides = places.new_tensor(codes.shape[:3])
+        low = torch.minimum(places.floor().clamp(min=0), sides - 2)
+        within = (places - low).clamp(0, 1)
+        x, y, z = torch.stack([1 - within, within], dim=2).unbind(1)
+        weights = (x[:, :, None, None] * y[:, None, :, None] * z[:, None, None]).flatten(1)
+        strides = places.new_tensor([codes.shape[1] * codes.shape[2], codes.shape[2], 1])
+        corners = torch.cartesian_prod(*[places.new_tensor([0, 1])] * 3)
+        rows = (low * strides).sum(dim=1, keepdim=True).long() + (corners * strides).sum(dim=1).long()
+        mixed = functional.embedding_bag(rows, codes.flatten(0, 2).float(), per_sample_weights=weights, mode="sum")
+        return self.head(mixed)[:, 0]

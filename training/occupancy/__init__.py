@@ -1,0 +1,1 @@
+"""Training the occupancy network, which says what is inside a cloud."""
