@@ -5,17 +5,19 @@ are made well-composed (Latecki, 1997): each cell then holds one sheet, and the 
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from .compiled import compiled, in_parallel
-from .crossings import crossing_faces
 from .hashing import BITS, EMPTY, corner_of, key_of, new_table, slot_of
-from .triangles import Surface
+from .pieces import renumbered
+from .plugging import plug
 from .vectors import ZERO, Vector, adjugate, cross, inner, minus, normalised, plus, plus_square, put, row, scaled
 
 Field = Callable[[np.ndarray], np.ndarray]
-"""From (n, 3) places to (n, 4) float32: the unit outward normal, and the signed distance or NaN for no surface."""
+"""From (n, 3) places to (n, 5) float32: the unit outward normal; the signed distance, or NaN for no surface;
+and 1 where that is the plane of a flat face, whose edges are to be sharp."""
 
 # Corner c of a cell is (c >> 2, c >> 1 & 1, c & 1) from its first.
 OFFSETS = np.array([(c >> 2) << 2 * BITS | (c >> 1 & 1) << BITS | c & 1 for c in range(8)])
@@ -23,7 +25,7 @@ SIDES = np.array([sum(1 << c for c in range(8) if bool(c & bit) == far) for bit 
 CREASE = 0.9  # the cosine between two planes that meet in an edge
 ANCHOR = 0.08  # how hard a vertex is held at the mean of its crossings, beside a plane's pull of 1
 LEEWAY = 0.45  # in cells: how far a vertex may leave its own to reach an edge
-RETREATS = 8
+JITTER = 1e-3  # in cells: rows of exactly collinear vertices make other programs see crossings that are not there
 
 
 def _pinches() -> np.ndarray:
@@ -46,7 +48,7 @@ class _Lattice:
 
     def __init__(self, room: int) -> None:
         self.table, self.count = new_table(room), 0
-        self.keys, self.planes = np.empty(room, np.int64), np.empty((room, 4), np.float32)
+        self.keys, self.planes = np.empty(room, np.int64), np.empty((room, 5), np.float32)
         self.inside, self.queued = np.zeros(room, bool), np.zeros(room, bool)
         self.corners = np.empty((room, 8), np.int32)
 
@@ -59,33 +61,40 @@ class _Lattice:
             vars(self).update(vars(larger), count=self.count)
 
 
-def contour(field: Field, seeds: np.ndarray, cell: float, sharp: bool = True) -> Surface:
-    """The sheets of the field's zero set that pass through the cells of `seeds`. No two faces cross.
+@dataclass(frozen=True)
+class Contour:
+    vertices: np.ndarray
+    faces: np.ndarray
+    pinned: np.ndarray
+    """A mask of the vertices on sharp edges."""
+    refuge: np.ndarray
+    """Each vertex's cell's centre. There they make a mesh of cubes, which cannot cross itself."""
+
+
+def contour(field: Field, seeds: np.ndarray, cell: float, closed: bool = True) -> Contour:
+    """The sheets of the field's zero set that pass through the cells of `seeds`. If `closed`, pinholes are plugged.
 
     Nodes lie at odd multiples of half a cell, so a plane through the origin passes between them.
     """
-    lattice = _traced(field, seeds, cell)
-    cells, quads, crossings = _quads(lattice.count, lattice.queued, lattice.corners, lattice.inside, lattice.planes)
-    means, places, centres = (np.empty((len(cells), 3)) for _ in range(3))
-    in_parallel(_place, len(cells), cells, lattice.keys, lattice.corners, lattice.inside, lattice.planes, means, places, centres)
-    vertices, faces = places if sharp else means.copy(), np.empty((2 * len(quads), 3), np.int64)
-    doubtful = np.empty(len(faces), bool)
-    in_parallel(_cut, len(quads), quads, crossings, lattice.keys, lattice.inside, lattice.planes, vertices, centres, faces, doubtful)
-    # The cells' centres give a mesh of cubes, which cannot cross itself, so retreating to them must end well.
-    retreats = np.zeros(len(vertices), int)
-    for _ in range(4 * RETREATS):
-        moved = np.unique(faces[crossing_faces(vertices, faces, doubtful)])
-        if not len(moved):
-            break
-        share = (retreats[moved, None] / RETREATS).clip(max=1) ** 2
-        vertices[moved] = means[moved] + share * (centres[moved] - means[moved])
-        retreats[moved] += 1
-        doubtful = np.isin(faces, moved, kind="table") @ np.ones(3, bool)
-    return (vertices + 0.5) * cell, faces
+    lattice = _Lattice(3 * len(seeds) + 2**16)
+    _trace(lattice, field, np.unique(_keys(np.asarray(seeds, float) / cell - 0.5)), cell)
+    cells, quads, edges = _quads(lattice.count, lattice.queued, lattice.corners, lattice.inside, lattice.planes)
+    if closed and len(plugs := plug(edges, lattice.table, lattice.keys, lattice.inside)):
+        changed = np.unique(plugs[:, None] - OFFSETS)
+        lattice.queued[: lattice.count] &= ~np.isin(lattice.keys[: lattice.count], changed)
+        _trace(lattice, field, changed, cell)
+        cells, quads, edges = _quads(lattice.count, lattice.queued, lattice.corners, lattice.inside, lattice.planes)
+    nodes = (lattice.keys, lattice.inside, lattice.planes)
+    vertices, centres, pinned = np.empty((len(cells), 3)), np.empty((len(cells), 3)), np.empty(len(cells), bool)
+    in_parallel(_place, len(cells), cells, lattice.corners, *nodes, vertices, centres, pinned)
+    faces = np.empty((2 * len(quads), 3), np.int64)
+    in_parallel(_cut, len(quads), quads, edges, *nodes, vertices, faces)
+    used, faces = renumbered(faces)
+    shift = 0.5 + JITTER * np.random.default_rng(0).random((len(used), 3), np.float32)
+    return Contour((vertices[used] + shift) * cell, faces, pinned[used], (centres[used] + shift) * cell)
 
 
-def _traced(field: Field, seeds: np.ndarray, cell: float) -> _Lattice:
-    wave, lattice = np.unique(_keys(np.asarray(seeds, float) / cell - 0.5)), _Lattice(4 * len(seeds) + 2**16)
+def _trace(lattice: _Lattice, field: Field, wave: np.ndarray, cell: float) -> None:
     while len(wave):
         cells, known = np.empty(len(wave), np.int32), lattice.count
         done = taken = 0
@@ -99,7 +108,6 @@ def _traced(field: Field, seeds: np.ndarray, cell: float) -> _Lattice:
             lattice.planes[new, 3] /= cell
             lattice.inside[new] = lattice.planes[new, 3] < 0
         wave = _spread(cells[:taken], lattice.table, lattice.keys, lattice.queued, lattice.corners, lattice.inside, lattice.planes)
-    return lattice
 
 
 @compiled
@@ -226,7 +234,7 @@ def _crossing(a: int, b: int, keys: np.ndarray, inside: np.ndarray, planes: np.n
     along, first, second = minus(corner_of(keys[b]), start), row(planes, a), row(planes, b)
     share = -low / (high - low + 1e-12) if low < 0 else 0.0
     normal = normalised(plus(first, minus(second, first), share))
-    if inner(first, second) < CREASE:
+    if inner(first, second) < CREASE and planes[a, 4] + planes[b, 4] > 0:
         # Two faces meet here. Going out, the first is met first at a ridge, and last in a groove.
         by_first, by_second = -low / max(inner(first, along), 1e-6), 1 - high / max(inner(second, along), 1e-6)
         firsts, seconds = 0 <= by_first <= 1, 0 <= by_second <= 1
@@ -242,14 +250,15 @@ def _crossing(a: int, b: int, keys: np.ndarray, inside: np.ndarray, planes: np.n
 
 @compiled
 def _place(
-    start: int, stop: int, cells: np.ndarray, keys: np.ndarray, corners: np.ndarray, inside: np.ndarray,
-    planes: np.ndarray, means: np.ndarray, places: np.ndarray, centres: np.ndarray,
+    start: int, stop: int, cells: np.ndarray, corners: np.ndarray, keys: np.ndarray, inside: np.ndarray,
+    planes: np.ndarray, places: np.ndarray, centres: np.ndarray, pinned: np.ndarray,
 ) -> None:  # fmt: skip
-    """Each cell's mean crossing, and the place nearest to the planes of all its crossings."""
+    """Each cell's mean crossing or, where flat faces meet, the place nearest to the planes of all its crossings."""
     for vertex in range(start, stop):
         cell = cells[vertex]
         centre = plus(corner_of(keys[cell]), (1.0, 1.0, 1.0), 0.5)
         matrix, pull, total, count = (ZERO, ZERO), ZERO, ZERO, 0
+        facing, firmness = ZERO, 0.0
         for corner in range(8):
             for step in (1, 2, 4):
                 a, b = corners[cell, corner], corners[cell, corner | step]
@@ -258,27 +267,28 @@ def _place(
                     point = minus(point, centre)
                     matrix, pull = plus_square(matrix, normal, 1.0), plus(pull, normal, inner(normal, point) - off)
                     total, count = plus(total, point, 1.0), count + 1
+                    facing, firmness = plus(facing, normal, 1.0), firmness + planes[a, 4] + planes[b, 4]
+        pinned[vertex] = firmness >= 1.5 * count and inner(facing, facing) < CREASE * count**2
         place = mean = scaled(total, 1 / count)
         x, y, z, determinant = adjugate(matrix, ANCHOR * count)
-        for _ in range(4):  # each round forgets more of the anchor, soonest where the planes agree
+        for _ in range(4 * pinned[vertex]):  # each round forgets more of the anchor, soonest where the planes agree
             wanted = plus(pull, place, ANCHOR * count)
             place = scaled((inner(x, wanted), inner(y, wanted), inner(z, wanted)), 1 / determinant)
         if max(abs(place[0]), abs(place[1]), abs(place[2])) > 0.5 + LEEWAY:
             place = mean
         put(centres, vertex, centre)
-        put(means, vertex, plus(centre, mean, 1.0))
         put(places, vertex, plus(centre, place, 1.0))
 
 
 @compiled
 def _cut(
     start: int, stop: int, quads: np.ndarray, edges: np.ndarray, keys: np.ndarray, inside: np.ndarray,
-    planes: np.ndarray, vertices: np.ndarray, centres: np.ndarray, faces: np.ndarray, doubtful: np.ndarray,
+    planes: np.ndarray, vertices: np.ndarray, faces: np.ndarray,
 ) -> None:  # fmt: skip
     """Each quad as two triangles, along the diagonal that keeps them nearest its crossing and unfolded."""
     for quad in range(start, stop):
         point, normal, _ = _crossing(edges[quad, 0], edges[quad, 1], keys, inside, planes)
-        best, least, agreement, strayed = 0, np.inf, 0.0, 0.0
+        best, least = 0, np.inf
         for turn in range(2):
             a, c = row(vertices, quads[quad, turn]), row(vertices, quads[quad, turn + 2])
             left = normalised(cross(minus(row(vertices, quads[quad, turn + 1]), a), minus(c, a)))
@@ -287,12 +297,8 @@ def _cut(
             cost = min(abs(inner(left, minus(point, a))), abs(inner(right, minus(point, a))))
             cost += 0.02 * inner(minus(c, a), minus(c, a)) + 0.05 * (1 - worst) + 2 * max(-0.2 - min(worst, inner(left, right)), 0.0)
             if cost < least:
-                best, least, agreement = turn, cost, worst
-        for corner in range(4):
-            x, y, z = minus(row(vertices, quads[quad, corner]), row(centres, quads[quad, corner]))
-            strayed = max(strayed, abs(x), abs(y), abs(z))
+                best, least = turn, cost
         for half in range(2):
-            doubtful[2 * quad + half] = agreement < CREASE or strayed > 0.5
             faces[2 * quad + half, 0] = quads[quad, best]
             for corner in (1, 2):
                 faces[2 * quad + half, corner] = quads[quad, (best + half + corner) % 4]

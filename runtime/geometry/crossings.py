@@ -1,26 +1,69 @@
-"""Finding the faces of a mesh that cut one another."""
+"""Finding the faces of a mesh that cut one another, and parting them."""
 
 import numpy as np
 
 from .compiled import compiled, in_parallel
 from .edges import length
 from .hashing import key_of, mixed
-from .vectors import Vector, cross, inner, minus, row
+from .triangles import vertex_normals
+from .vectors import Vector, cross, inner, minus, normalised, row
 
+RETREATS = 6
+CALM = 0.85  # the cosine between a face's normal and its corners'
+FAR_FROM_REFUGE = 0.6  # in edge lengths, along the normal
 BOX_EDGES = 2.5  # the side of the boxes into which faces are sorted
+
+
+def untangled(vertices: np.ndarray, faces: np.ndarray, refuge: np.ndarray) -> np.ndarray:
+    """Vertices at which no faces cross. Those of faces that do retreat towards `refuge`, where none may.
+
+    Two faces cross only beside a fold or across a thin part, so the calm parts of the mesh are not searched.
+    """
+    vertices, retreats, normals = vertices.copy(), np.zeros(len(vertices)), vertex_normals(vertices, faces)
+    suspects, edge = np.empty(len(faces), bool), _usual_edge(vertices, faces)
+    in_parallel(_suspect, len(faces), vertices, faces, normals, refuge, FAR_FROM_REFUGE * edge, suspects)
+    for _ in range(4 * RETREATS):
+        moved = np.unique(faces[crossing_faces(vertices, faces, suspects)])
+        if not len(moved):
+            break
+        retreats[moved] += 1
+        vertices[moved] += (refuge[moved] - vertices[moved]) * (retreats[moved, None] / RETREATS).clip(max=1)
+        has_moved = np.zeros(len(vertices), bool)
+        has_moved[moved] = True
+        suspects = has_moved[faces[:, 0]] | has_moved[faces[:, 1]] | has_moved[faces[:, 2]]
+    return vertices
 
 
 def crossing_faces(vertices: np.ndarray, faces: np.ndarray, suspects: np.ndarray) -> np.ndarray:
     """A mask of the faces that cut, or are cut by, one of the masked `suspects`. Faces should be of like size."""
     crossing = np.zeros(len(faces), bool)
     if suspects.any():
-        some = faces[:: len(faces) // 1000 + 1]
-        places = vertices / (BOX_EDGES * length(vertices[some[:, 0]] - vertices[some[:, 1]]).mean())
+        places = vertices / (BOX_EDGES * _usual_edge(vertices, faces))
         bounds = np.empty((len(faces), 6), np.float32)
         in_parallel(_bound, len(faces), places, faces, bounds)
         starts, members = _sorted_into_boxes(bounds, suspects, 1 << int(4 * suspects.sum() + 2**16).bit_length())
         in_parallel(_test_boxes, len(starts) - 1, starts, members, bounds, suspects, places, faces, crossing)
     return crossing
+
+
+def _usual_edge(vertices: np.ndarray, faces: np.ndarray) -> float:
+    some = faces[:: len(faces) // 1000 + 1]
+    return float(length(vertices[some[:, 0]] - vertices[some[:, 1]]).mean())
+
+
+@compiled
+def _suspect(
+    start: int, stop: int, vertices: np.ndarray, faces: np.ndarray, normals: np.ndarray, refuge: np.ndarray,
+    reach: float, suspects: np.ndarray,
+) -> None:  # fmt: skip
+    for face in range(start, stop):
+        a = row(vertices, faces[face, 0])
+        normal = normalised(cross(minus(row(vertices, faces[face, 1]), a), minus(row(vertices, faces[face, 2]), a)))
+        suspects[face] = False
+        for corner in range(3):
+            vertex = faces[face, corner]
+            rise = inner(minus(row(vertices, vertex), row(refuge, vertex)), normal)
+            suspects[face] |= inner(normal, row(normals, vertex)) < CALM or abs(rise) > reach
 
 
 @compiled

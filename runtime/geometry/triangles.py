@@ -3,7 +3,9 @@
 import numpy as np
 from pykdtree.kdtree import KDTree
 
+from .compiled import compiled, in_parallel
 from .edges import length, unit
+from .vectors import cross, minus, put, row, scaled
 
 Surface = tuple[np.ndarray, np.ndarray]
 """Vertices and triangles."""
@@ -23,13 +25,27 @@ def is_closed(faces: np.ndarray) -> bool:
 
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Each triangle's normal, as long as its area."""
-    a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
-    return np.cross(b - a, c - a) / 2
+    areas = np.empty((len(faces), 3), vertices.dtype)
+    in_parallel(_area_vectors, len(faces), np.require(vertices, None, "CW"), np.require(faces, np.int64, "CW"), areas)
+    return areas
 
 
+@compiled
+def _area_vectors(start: int, stop: int, vertices: np.ndarray, faces: np.ndarray, areas: np.ndarray) -> None:
+    for face in range(start, stop):
+        a, b, c = row(vertices, faces[face, 0]), row(vertices, faces[face, 1]), row(vertices, faces[face, 2])
+        put(areas, face, scaled(cross(minus(b, a), minus(c, a)), 0.5))
+
+
+@compiled
 def to_vertices(faces: np.ndarray, values: np.ndarray, vertex_count: int) -> np.ndarray:
     """The sum, at each vertex, of its faces' (m, k) values."""
-    return np.stack([np.bincount(faces.ravel(), column.repeat(3), vertex_count) for column in values.T], axis=1)
+    sums = np.zeros((vertex_count, values.shape[1]), values.dtype)
+    for face in range(len(faces)):
+        for corner in range(3):
+            for column in range(values.shape[1]):
+                sums[faces[face, corner], column] += values[face, column]
+    return sums
 
 
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

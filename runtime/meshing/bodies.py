@@ -1,16 +1,17 @@
 """The solid that the occupancy network sees in a cloud: for few points, thin parts or a missing side."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
 
+from ..errors import HyperFlowError
 from ..geometry.alignment import square_axes
-from ..geometry.contouring import contour
+from ..geometry.contouring import Contour, contour
 from ..geometry.edges import length, unit
-from ..geometry.pieces import Pieces
+from ..geometry.pieces import Pieces, renumbered
 from ..geometry.search import Search
-from ..geometry.triangles import Surface
 from ..model.occupancy import GROWTH, SOFTNESS, OccupancyNetwork
 from ..model.voxels import MARGIN, Grid, cell_for, voxel_features
 from .cloud import Cloud
@@ -18,13 +19,15 @@ from .effort import Effort
 
 MOST_POINTS = 30_000  # as in training
 FINE = 0.45  # in cells: the surface's own grid, which must not step over a grown sheet
+EDGE_SPACINGS = 1.0
+SHARE_OF_CELLS = 0.12  # of those that the effort allows, since each costs more here
 GROWN_BY, MOST_GROWTHS = 6, 2  # in cells: the room added on a side at which the body reaches the grid's edge
 LEAST_ACROSS, MOST_CELLS = 6, 600  # cells across a long, thin cloud, and along it
 CRUMB = 0.004  # of the points: a separate piece with fewer is left out
 MIRRORS = np.array([[1, 1, 1], [-1, -1, -1], [1, -1, -1], [-1, 1, 1], [-1, 1, -1], [1, -1, 1], [-1, -1, 1], [1, 1, -1]])
 
 
-def body_of(cloud: Cloud, underside: np.ndarray, network: OccupancyNetwork, effort: Effort, random: np.random.Generator) -> tuple[Surface, float]:
+def body_of(cloud: Cloud, underside: np.ndarray, network: OccupancyNetwork, effort: Effort, random: np.random.Generator) -> tuple[Contour, float]:
     """The surface, and how far it has been grown beyond the true one. `underside` are points to add on a base."""
     axes = square_axes(random.permutation(cloud.points[:: len(cloud.points) // 5000 + 1]).astype(float))
     points = np.concatenate([cloud.with_strays.at_most(MOST_POINTS).points, underside]) @ axes.T
@@ -47,9 +50,12 @@ def body_of(cloud: Cloud, underside: np.ndarray, network: OccupancyNetwork, effo
     places = grid.in_cells(trusted[:: len(trusted) // 4000 + 1])
     seeds = [places + step for step in GROWTH * np.concatenate([np.eye(3), -np.eye(3)])]
     seeds += [np.argwhere(np.diff(inside, axis=0)) + np.array([share, 0, 0]) for share in (0.2, 0.5, 0.8)]
-    fine = FINE / min(effort.fineness, 1)
-    vertices, faces = contour(partial(_field, network, codes), np.concatenate(seeds), fine, sharp=False)
-    return _supported(((vertices * cell + grid.origin) @ axes, faces), cloud, cell), GROWTH * cell
+    # Dense points can shape a finer mesh than the network needs.
+    fine = max(EDGE_SPACINGS * cloud.spacing, np.sqrt(1.5 * cloud.areas.sum() / (effort.cells * SHARE_OF_CELLS))) / cell
+    fine = min(fine, FINE) / min(effort.fineness, 1.25)
+    found = _supported(contour(partial(_field, network, codes), np.concatenate(seeds), fine), grid.in_cells(trusted))
+    vertices, refuge = ((each * cell + grid.origin) @ axes for each in (found.vertices, found.refuge))
+    return replace(found, vertices=vertices, refuge=refuge), GROWTH * cell
 
 
 @torch.no_grad()
@@ -71,15 +77,16 @@ def _logits(network: OccupancyNetwork, codes: torch.Tensor, places: np.ndarray) 
 
 
 def _field(network: OccupancyNetwork, codes: torch.Tensor, places: np.ndarray) -> np.ndarray:
-    middle, planes = (np.array(codes.shape[1:4]) - 1) / 2, np.zeros((len(places), 4), np.float32)
+    middle, planes = (np.array(codes.shape[1:4]) - 1) / 2, np.zeros((len(places), 5), np.float32)
     planes[:, 3] = np.maximum(-SOFTNESS * _logits(network, codes, places), (np.abs(places - middle) - middle).max(axis=1))
     return planes
 
 
-def _supported(surface: Surface, cloud: Cloud, cell: float) -> Surface:
-    """Without cavities, or pieces with next to no points on them."""
-    if not len(surface[1]) or (pieces := Pieces(*surface)).count == 1:
-        return surface
-    gaps, nearest = Search(surface[0]).nearest(cloud.points[:: len(cloud.points) // MOST_POINTS + 1])
-    support = np.bincount(pieces.of_vertices[nearest[gaps < cell]], minlength=pieces.count) * (pieces.volumes > 0)
-    return pieces.only(support >= min(max(CRUMB * len(gaps), 4), support.max()))
+def _supported(found: Contour, places: np.ndarray) -> Contour:
+    """Without cavities, or pieces with next to no points on them. All is in cells."""
+    if not len(found.faces):
+        raise HyperFlowError("The points are too few or too scattered to show a surface.")
+    pieces, (gaps, nearest) = Pieces(found.vertices, found.faces), Search(found.vertices).nearest(places)
+    support = np.bincount(pieces.of_vertices[nearest[gaps < 1]], minlength=pieces.count) * (pieces.volumes > 0)
+    used, faces = renumbered(found.faces[(support >= min(max(CRUMB * len(gaps), 4), support.max()))[pieces.of_faces]])
+    return Contour(found.vertices[used], faces, found.pinned[used], found.refuge[used])

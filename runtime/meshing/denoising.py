@@ -8,8 +8,9 @@ from .patches import Patches, planes_through
 
 # These three are in units of the noise.
 CLEAN, BENT, ON_PLANE = 1.25, 1.6, 2.5
-NORMAL_ROUNDS, PLACE_ROUNDS = 3, 1
+NORMAL_ROUNDS, FLAT_ROUNDS = 3, 3
 LIKENESS = 0.55  # normals count as alike within this many times noise / spacing
+FLAT = 0.45  # of that angle: the spread of the filtered normals on a flat face
 QUIET = 0.2  # noise / spacing, below which a smaller patch tells more
 FEWER = 8
 
@@ -38,13 +39,38 @@ def denoised(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Bilateral filters: first the normals, and then the points along them."""
     widths = (LIKENESS * smoothing * patches.noise / patches.spacings).clip(1e-3, 0.45 * max(smoothing, 1)).astype(np.float32)
-    for _ in range(round(NORMAL_ROUNDS * smoothing)):
-        before, normals = normals, np.empty_like(normals)
-        in_parallel(_filter_normals, len(points), before, patches.near, widths, normals)
-    for _ in range(int(np.ceil(PLACE_ROUNDS * smoothing))):
-        before, points = points, np.empty_like(points)
-        in_parallel(_filter_points, len(points), before, normals, counts, patches.near, widths, patches.noise, points)
+    if not smoothing:
+        return points, normals
+    everywhere = np.arange(len(points))
+    points, normals = _filtered(points, normals, counts, patches, widths, everywhere, NORMAL_ROUNDS * smoothing, smoothing)
+    # Where the normals now agree better than noise alone would let them, the face is flat and has nothing to lose.
+    spreads = np.empty(len(points), np.float32)
+    in_parallel(_measure_spread, len(points), normals, patches.near, spreads)
+    flat = np.flatnonzero(spreads < FLAT * widths)
+    return _filtered(points, normals, counts, patches, 3 * widths, flat, FLAT_ROUNDS * smoothing, FLAT_ROUNDS * smoothing)
+
+
+def _filtered(
+    points: np.ndarray, normals: np.ndarray, counts: np.ndarray, patches: Patches, widths: np.ndarray,
+    rows: np.ndarray, normal_rounds: float, place_rounds: float,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    for _ in range(int(np.ceil(normal_rounds))):
+        before, normals = normals, normals.copy()
+        in_parallel(_filter_normals, len(rows), rows, before, patches.near, widths, normals)
+    for _ in range(int(np.ceil(place_rounds))):
+        before, points = points, points.copy()
+        in_parallel(_filter_points, len(rows), rows, before, normals, counts, patches.near, widths, patches.noise, points)
     return points, normals
+
+
+@compiled
+def _measure_spread(start: int, stop: int, normals: np.ndarray, near: np.ndarray, spreads: np.ndarray) -> None:
+    """The deviation of each point's neighbours' normals, in radians."""
+    for index in range(start, stop):
+        total = ZERO
+        for place in range(1, near.shape[1]):
+            total = plus(total, row(normals, near[index, place]), 1 / (near.shape[1] - 1))
+        spreads[index] = np.sqrt(max(1 - inner(total, total), 0.0))
 
 
 @compiled
@@ -69,9 +95,9 @@ def _likeness(cosine: float, width: float) -> float:
 
 @compiled
 def _filter_normals(
-    start: int, stop: int, before: np.ndarray, near: np.ndarray, widths: np.ndarray, normals: np.ndarray
+    start: int, stop: int, rows: np.ndarray, before: np.ndarray, near: np.ndarray, widths: np.ndarray, normals: np.ndarray
 ) -> None:
-    for index in range(start, stop):
+    for index in rows[start:stop]:
         own, total = row(before, index), ZERO
         for place in range(near.shape[1]):
             other = row(before, near[index, place])
@@ -81,10 +107,10 @@ def _filter_normals(
 
 @compiled
 def _filter_points(
-    start: int, stop: int, before: np.ndarray, normals: np.ndarray, counts: np.ndarray, near: np.ndarray,
+    start: int, stop: int, rows: np.ndarray, before: np.ndarray, normals: np.ndarray, counts: np.ndarray, near: np.ndarray,
     widths: np.ndarray, noise: float, points: np.ndarray,
 ) -> None:  # fmt: skip
-    for index in range(start, stop):
+    for index in rows[start:stop]:
         point, normal, rise, total = row(before, index), row(normals, index), 0.0, 1e-9
         for place in range(near.shape[1]):
             other = near[index, place]

@@ -16,8 +16,9 @@ SOFTENING = 0.15  # the less, the more nearly the surface passes through each po
 SAME_FACE, BACK_TO_BACK = 0.8, -0.7
 FLAT_FACE, FLAT_WALL = 0.985, 0.95
 # These are in point spacings.
-TRUSTED, UNTRUSTED = 0.7, 1.8
+TRUSTED, UNTRUSTED = 0.6, 1.7
 SHEET_REACH = 1.25
+DEPTH_TRUST = 0.95  # straight before or behind points, their plane holds much farther than beside them
 ROUGH_TRUST = 0.6  # of a clean point's
 
 
@@ -56,7 +57,7 @@ def sheet_field(places: np.ndarray, cloud: OrientedPoints, cell: float, reach: f
 
 def _local_planes(places: np.ndarray, cloud: OrientedPoints) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     distances, near = cloud.search.nearest(places, NEIGHBOURS, slack=0.1)
-    planes = np.empty((len(places), 4), np.float32)
+    planes = np.empty((len(places), 5), np.float32)
     in_parallel(_fit, len(places), places, distances, near, cloud.points, cloud.normals, cloud.clean, planes)
     return planes, distances, near
 
@@ -85,18 +86,19 @@ def _fit(
                 if face < 3:
                     sums[face, column] += weight * term
         normal, offset, height, flatness = _plane(sums, 0)
+        firm = flatness > FLAT_FACE and clean[seeds[0]]
         for face in range(1, faces):
             facing, beside, above, also_flat = _plane(sums, face)
-            flat = min(flatness, also_flat) > FLAT_FACE and clean[seeds[0]] and clean[seeds[face]]
+            firm &= also_flat > FLAT_FACE and clean[seeds[face]]
             wall = min(flatness, also_flat) > FLAT_WALL and inner(normal, facing) < BACK_TO_BACK
-            if not (flat or wall):
+            if not (firm or wall):
                 normal, offset, height, flatness = _plane(sums, 3)
                 break
             ridge = inner(minus(offset, beside), minus(facing, normal)) > 0
             if (above > height) == ridge:
                 normal, offset, height = facing, beside, above
         put(planes, index, normal)
-        planes[index, 3] = height
+        planes[index, 3], planes[index, 4] = height, firm
 
 
 @compiled
@@ -123,7 +125,8 @@ def _close_gaps(
         place, gap = row(places, index), np.inf
         for rank in range(near.shape[1]):
             other = near[index, rank]
-            gap = min(gap, distances[index, rank] / max(spacings[other] * (1 if clean[other] else ROUGH_TRUST), cell))
+            beside = np.sqrt(max(distances[index, rank] ** 2 - DEPTH_TRUST * planes[index, 3] ** 2, 0.0))
+            gap = min(gap, beside / max(spacings[other] * (1 if clean[other] else ROUGH_TRUST), cell))
         doubt = min(max((gap - TRUSTED) / (UNTRUSTED - TRUSTED), 0.0), 1.0)
         if doubt > 0:
             doubt = doubt * doubt * (3 - 2 * doubt)
@@ -131,9 +134,10 @@ def _close_gaps(
             height = min(max((0.5 - value) / np.sqrt(inner(slope, slope) + 1e-6), -3.0), 3.0) * coarse
             put(planes, index, normalised(plus(scaled(row(planes, index), 1 - doubt), normalised(slope), -doubt)))
             planes[index, 3] += doubt * (height - planes[index, 3])
+            planes[index, 4] *= doubt < 0.5
         if floored and -place[2] > planes[index, 3]:
             put(planes, index, (0.0, 0.0, -1.0))
-            planes[index, 3] = -place[2]
+            planes[index, 3], planes[index, 4] = -place[2], 9  # its edge is sharp whatever it meets
 
 
 @compiled

@@ -41,11 +41,12 @@ def sheets_of(cloud: Cloud, layout: Layout) -> Surface:
     pressed = replace(layout, points=replace(given, points=points, normals=normals))
 
     field = partial(sheet_field, cloud=pressed.points, cell=layout.cell, reach=max(GAP, GAP_SPACINGS * cloud.spacing))
-    surface = without_pinches(*contour(field, points, layout.cell))
+    found = contour(field, points, layout.cell, closed=False)
+    surface = without_pinches(found.vertices, found.faces)
     vertices, faces = with_calm_borders(*without_crumbs(surface, pressed, closed=False))
     if len(rough):
-        found = pressed.points.search.nearest(vertices, RELIEF_POINTS)
-        in_parallel(_raise, len(vertices), *found, given.points - points, vertices)
+        neighbours = pressed.points.search.nearest(vertices, RELIEF_POINTS)
+        in_parallel(_raise, len(vertices), *neighbours, given.points - points, vertices)
     return layout.frame.apply(vertices), faces
 
 

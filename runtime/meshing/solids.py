@@ -10,6 +10,7 @@ from ..geometry.triangles import Surface
 from .effort import Effort
 from .fields import solid_field
 from .oriented import Layout, without_crumbs
+from .polishing import polished
 from .winding import Winding, levelled, winding_of
 
 WINDING_CELLS = 12  # for each cell that the surface may cross
@@ -46,8 +47,11 @@ def footprint_of(enclosure: Enclosure, spacing: float) -> np.ndarray:
     return enclosure.layout.frame.apply(places[winding.at(places) > 0.6])
 
 
-def solid_of(enclosure: Enclosure) -> Surface:
+def solid_of(enclosure: Enclosure, smoothing: float) -> Surface:
     layout = enclosure.layout
     field = partial(solid_field, cloud=layout.points, winding=enclosure.winding, cell=layout.cell, floored=enclosure.floored)
-    vertices, faces = without_crumbs(contour(field, layout.points.points, layout.cell), layout, closed=True)
+    rough = contour(field, layout.points.points, layout.cell)
+    if enclosure.floored:
+        rough.pinned[rough.vertices[:, 2] < 0.01 * layout.cell] = True
+    vertices, faces = without_crumbs(polished(rough, layout.points, layout.cell, smoothing), layout, closed=True)
     return layout.frame.apply(vertices), faces

@@ -48,7 +48,7 @@ def surfaced(cloud: Cloud, floor: Plane | None, options: Options, random: np.ran
     if options.surface == "open" or (options.surface == "auto" and not floor and is_place(cloud, sides, facing, ground, survey.unbacked)):
         return Surfaced(sheets_of(cloud, laid_out(cloud, facing, sides.clean, None, effort, options.smoothing)), "open", has_ground)
     if _normals_suffice(cloud, outward, survey):
-        surface = solid_of(enclosure_of(layout, base is not None, effort))
+        surface = solid_of(enclosure_of(layout, base is not None, effort), options.smoothing)
     else:
         underside = footprint_of(survey, cloud.spacing)
         network = load_occupancy(OCCUPANCY, choose_device(options.device))

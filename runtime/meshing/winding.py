@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
-from ..geometry.compiled import compiled
+from ..geometry.compiled import compiled, in_parallel
 from ..geometry.vectors import Vector, row
 
 BLUR = 0.8  # in cells
@@ -24,7 +24,9 @@ class Winding:
     cell: float
 
     def at(self, places: np.ndarray) -> np.ndarray:
-        return ndimage.map_coordinates(self.values, ((places - self.origin) / self.cell).T, order=1, mode="nearest")
+        found = np.empty(len(places), np.float32)
+        in_parallel(_look_up, len(places), (places - self.origin) / self.cell, self.values, found)
+        return found
 
 
 def winding_of(points: np.ndarray, areas: np.ndarray, cells: int, finest: float, floored: bool, bounds: np.ndarray | None = None) -> Winding:
@@ -96,6 +98,12 @@ def _add_divergence(places: np.ndarray, areas: np.ndarray, field: np.ndarray) ->
                 if w >= 0 or not k:  # nothing flows through the floor
                     field[u, v, max(w, 0)] += flow
                     field[u + i, v + j, max(w, 0) + k] -= flow
+
+
+@compiled
+def _look_up(start: int, stop: int, places: np.ndarray, values: np.ndarray, found: np.ndarray) -> None:
+    for index in range(start, stop):
+        found[index] = slope_and_value(values, row(places, index))[1]
 
 
 @compiled
