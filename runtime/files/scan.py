@@ -1,17 +1,35 @@
 """What a file holds, whatever its format."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..limits import MAX_POINTS
+from .srgb import from_linear
 
-POSITION_NAMES = (("x", "y", "z"), ("easting", "northing", "elevation"), ("easting", "northing", "height"))
-NORMAL_NAMES = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"), ("normalx", "normaly", "normalz"))
-COLOUR_NAMES = (("red", "green", "blue"), ("r", "g", "b"), ("diffuse_red", "diffuse_green", "diffuse_blue"))
-SPLAT_NAMES = (("f_dc_0", "f_dc_1", "f_dc_2"),)
-SPLAT_SCALE = 0.28209479177387814  # the constant spherical harmonic
+POSITION, NORMAL, COLOUR = ("x", "y", "z"), ("nx", "ny", "nz"), ("red", "green", "blue")
+Y_UP_TO_Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+COUNT_DISAGREES = "it is cut short, or its header's count disagrees with its body"
+# Other names that programs give these columns, in lower case with underscores between words.
+ALIASES = {
+    alias: name
+    for index, axis in enumerate(POSITION)
+    for name, aliases in {
+        axis: (
+            *("easting east e", "northing north n", "elevation elev height h altitude alt level rl")[index].split(),
+            *(f"{word}_{axis}" for word in ("position", "pos", "point", "coord", "location")),
+            *(f"points_{index}", f"{axis}_coord", f"{axis}_coordinate", f"p{axis}"),
+        ),
+        NORMAL[index]: (f"normal_{axis}", f"normal{axis}", f"n_{axis}", f"normals_{index}"),
+        COLOUR[index]: (
+            *(COLOUR[index][0] + end for end in ("", "f")),
+            *(f"{word}_{COLOUR[index]}" for word in ("diffuse", "color")),
+            *(f"{word}_{index}" for word in ("rgb", "rgba", "colors")),
+        ),
+    }.items()
+    for alias in (name, *aliases)
+}
 
 
 class BadFile(Exception):
@@ -27,6 +45,24 @@ class Scan:
     """(n, 3) uint8, sRGB."""
     faces: np.ndarray | None = None
     """(m, 3), if the file is a mesh."""
+    scanner: np.ndarray | None = None
+    """(n, 3): from where each point was scanned, if the file says."""
+    dropped: int = 0
+    notes: tuple[str, ...] = ()
+    """Sentences on what was dropped."""
+
+    def without(self, unwanted: np.ndarray, why: str) -> "Scan":
+        """`why` completes the note "Left out 3 of the points, for ...". The scan must have no faces."""
+        if not (count := int(np.count_nonzero(unwanted))):
+            return self
+        kept = {name: getattr(self, name) for name in ("points", "normals", "colours", "scanner")}
+        kept = {name: None if values is None else values[~unwanted] for name, values in kept.items()}
+        note = f"Left out {count:,} of the points, for {why}."
+        return replace(self, dropped=self.dropped + count, notes=(*self.notes, note), **kept)
+
+    def turned(self, rotation: np.ndarray) -> "Scan":
+        vectors = {name: getattr(self, name) for name in ("points", "normals", "scanner")}
+        return replace(self, **{name: each @ rotation.astype(each.dtype) for name, each in vectors.items() if each is not None})
 
 
 def check_count(count: int) -> None:
@@ -34,33 +70,38 @@ def check_count(count: int) -> None:
         raise BadFile(f"it declares {count:,} points, and the limit is {MAX_POINTS:,}")
 
 
+def stacked(columns: Mapping[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray | None:
+    return np.stack([columns[name] for name in names], axis=1) if set(names) <= columns.keys() else None
+
+
 def scan_from_columns(named: Mapping[str, np.ndarray], faces: np.ndarray | None = None) -> Scan:
-    columns = {name.lower(): values for name, values in named.items()}
-
-    def triple(choices: tuple[tuple[str, str, str], ...]) -> np.ndarray | None:
-        names = next((names for names in choices if set(names) <= columns.keys()), None)
-        return None if names is None else np.stack([columns[name] for name in names], axis=1)
-
-    points, colours, splat = triple(POSITION_NAMES), triple(COLOUR_NAMES), triple(SPLAT_NAMES)
+    lower = {name.lower(): values for name, values in named.items()}
+    columns = {ALIASES[name]: values for name, values in lower.items() if name in ALIASES} | lower
+    points, colours = stacked(columns, POSITION), stacked(columns, COLOUR)
     if points is None:
         raise BadFile("it has no x, y and z")
-    colours = colour_bytes(colours) if colours is not None else None if splat is None else splat_colours(splat)
-    return Scan(points, triple(NORMAL_NAMES), colours, faces)
+    return Scan(points, stacked(columns, NORMAL), None if colours is None else colour_bytes(colours), faces)
+
+
+def fans(polygons: list[list[int]] | np.ndarray) -> np.ndarray | None:
+    """Polygons as triangles."""
+    if isinstance(polygons, np.ndarray):
+        triangles = [polygons[:, [0, corner, corner + 1]] for corner in range(1, polygons.shape[1] - 1)]
+        return np.concatenate(triangles).astype(np.int64) if triangles and len(polygons) else None
+    corners = [(each[0], each[at], each[at + 1]) for each in polygons for at in range(1, len(each) - 1)]
+    return np.array(corners, dtype=np.int64) if corners else None
 
 
 def linear_colours(colours: np.ndarray) -> np.ndarray | None:
-    linear = colours.clip(0, 1)
-    return colour_bytes(np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055).clip(0, 1))
-
-
-def splat_colours(coefficients: np.ndarray) -> np.ndarray | None:
-    return colour_bytes((0.5 + SPLAT_SCALE * coefficients).clip(0, 1))
+    return colour_bytes(from_linear(colours))
 
 
 def colour_bytes(colours: np.ndarray) -> np.ndarray | None:
     """Files scale colours to 1, 255 or 65,535. All black means that the scanner recorded none."""
     if colours.dtype != np.uint8:
         colours = np.nan_to_num(colours.astype(np.float32), posinf=0)
-        brightest = colours.max(initial=0)
-        colours = (colours * (255 if brightest <= 1 else 1 if brightest <= 255 else 1 / 257)).round().clip(0, 255)
+        sample = colours[:: len(colours) // 100_000 + 1]
+        brightest = np.quantile(sample, 0.999) if len(sample) else 0  # a few may overshoot
+        fractions = brightest <= 1 or (brightest < 4 and (sample % 1).any())
+        colours = (colours * 255 if fractions else colours if brightest < 300 else colours // 256).round().clip(0, 255)
     return colours.astype(np.uint8, copy=False) if colours.any() else None

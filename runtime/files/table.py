@@ -1,128 +1,114 @@
 """Points as rows of numbers: XYZ, PTS, CSV and TXT files, as scanners, spreadsheets and people write them."""
 
-import csv
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections import Counter
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from .scan import COLOUR_NAMES, NORMAL_NAMES, POSITION_NAMES, SPLAT_NAMES, BadFile, Scan, check_count, scan_from_columns
+from ..limits import MAX_POINTS
+from .columns import Named, ambiguous, named_by_header, named_by_user, named_by_values
+from .rows import FILLER, Dialect, read_rows
+from .scan import BadFile, Scan, check_count, scan_from_columns
 
-SEPARATORS = (";", ",", "|", "\t", None)  # None is any white space
-SAMPLE_LINES = 300
-FILLER = ' \t\r\n;,|"\x1a'
-KNOWN_NAMES = {name for names in (*POSITION_NAMES, *NORMAL_NAMES, *COLOUR_NAMES, *SPLAT_NAMES) for name in names}
-
-
-@dataclass
-class _Body:
-    """The data rows of a file, and where the reading has got to."""
-
-    lines: Iterable[str]
-    first_line: int
-    line_number: int = 0
-    line: str = ""
-    declared: int | None = None
-
-    def __iter__(self) -> Iterator[str]:
-        for self.line_number, self.line in enumerate(self.lines, 1):  # noqa: B020
-            content = self.line.strip(FILLER)
-            if content.isdecimal() and (self.declared is not None or self.line_number < self.first_line):
-                self.declared = (self.declared or 0) + int(content)  # PTS starts each of its scans with a count
-                check_count(self.declared)
-            elif content and self.line_number >= self.first_line and not content.startswith(("#", "//")):
-                yield self.line
+SEPARATORS = (";", ",", "|", "\t", None)
+SAMPLE_LINES, LONGEST_LINE = 300, 2**16
+COLMAP = ["id", "x", "y", "z", "r", "g", "b"]
 
 
-def read_table(path: Path) -> Scan:
+def read_table(path: Path, columns: str | None = None) -> Scan:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        sample = list(islice(file, SAMPLE_LINES))
-        if any("\0" in line for line in sample):
+        sample = list(islice(iter(partial(file.readline, LONGEST_LINE), ""), SAMPLE_LINES))
+        if any("\0" in line.rstrip(FILLER) for line in sample):
             raise BadFile("it is not UTF-8 text, so save it again as that")
-        separator = max(SEPARATORS, key=lambda tried: sum(len(_numeric(line, tried)) >= 3 for line in sample))
-        first, columns, names = _layout(sample, separator)
-        # Beside decimal points, a comma would be a thousands separator, and is refused.
-        numbers = "".join(_cells(line, separator)[at] for line in sample[first:] for at in _numeric(line, separator))
-        decimal_commas = "," in numbers and "." not in numbers
-        file.seek(0)
-        body = _Body(file, first + 1)
-        try:
-            convert: Any = _decimal_comma if decimal_commas else None
-            table = np.loadtxt(
-                body,
-                delimiter=separator,
-                usecols=columns,
-                quotechar='"',
-                ndmin=2,
-                converters=convert,
-                comments=None,
-                encoding=None,
-            )
-        except ValueError as error:
-            raise BadFile(f"line {body.line_number:,} is not a row of numbers: {body.line.strip()[:60]!r}") from error
-    if body.declared not in (None, len(table)):
-        raise BadFile(f"it declares {body.declared:,} points but holds {len(table):,}")
+        if max(map(len, sample), default=0) >= LONGEST_LINE:
+            raise BadFile("its lines are too long to be a point each")
+        _check_length(path, sample)
+        dialect = _dialect(sample)
+        first, numeric, width = _layout(sample, dialect)
+        named = named_by_user(columns, width) if columns else _header(sample[:first], dialect, numeric, width)
+        counts = [int(text) for line in sample[:first] if (text := line.strip(FILLER)).isdecimal()][-1:]
+
+        def is_count(line: str) -> bool:
+            """PTS starts each of its scans with one."""
+            found = bool(counts) and line.strip(FILLER).isdecimal()
+            counts.extend([int(line.strip(FILLER))] if found else [])
+            return found
+
+        check_count(sum(counts))
+        wanted = list(named.values()) if named else numeric
+        table = read_rows(chain(sample[first:], file), wanted, dialect, first + 1, is_count)
+    if counts and sum(counts) != len(table):
+        raise BadFile(f"it declares {sum(counts):,} points but holds {len(table):,}")
     check_count(len(table))
-    return scan_from_columns(dict(zip(names, table.T, strict=True))) if names else scan_from_table(table)
+    if named:
+        scan = scan_from_columns(dict(zip(named, table.T, strict=True)))
+    else:
+        scan = scan_from_table(table, intensity_first=bool(counts) or path.suffix.lower() == ".pts")
+    return scan.without(np.isnan(scan.points.sum(axis=1)), "an empty or error cell")
 
 
-def scan_from_table(table: np.ndarray) -> Scan:
-    """Columns without names: perhaps a point number, then x, y and z, then perhaps normals and colours."""
-    if table.shape[1] > 3 and len(table) > 3 and (np.diff(table[:, 0]) >= 1).all() and not (table[:, 0] % 1).any():
-        table = table[:, 1:]
-    columns = dict(zip("xyz", table.T, strict=False))
-    start = table.shape[1] - 3
-    while start >= 3:  # from the right, because an intensity may stand before the colours
-        sample = table[:: len(table) // 1000 + 1, start : start + 3].astype(float)
-        names = None
-        if np.mean(np.abs(np.linalg.norm(sample, axis=1) - 1) < 0.02) > 0.8:
-            names = NORMAL_NAMES[0]
-        elif ((sample == sample.round()) & (sample >= 0) & (sample <= 255)).all() and sample.max() > 1:
-            names = COLOUR_NAMES[0]
-        if names:
-            columns |= dict(zip(names, table[:, start : start + 3].T, strict=True))
-        start -= 3 if names else 1
-    return scan_from_columns(columns)
+def scan_from_table(table: np.ndarray, columns: str | None = None, intensity_first: bool = False) -> Scan:
+    named = named_by_user(columns, table.shape[1]) if columns else named_by_values(table, intensity_first)
+    return scan_from_columns({name: table[:, at] for name, at in named.items()})
 
 
-def _layout(sample: list[str], separator: str | None) -> tuple[int, list[int], list[str]]:
-    """The index of the first data row, the columns to read, and their names if a header gives them."""
-    numeric = [[] if line.lstrip().startswith(("#", "//")) else _numeric(line, separator) for line in sample]
-    rows = [tuple(columns) for columns in numeric if len(columns) >= 3]
-    if not rows:
+def _check_length(path: Path, sample: list[str]) -> None:
+    """Lines are counted, which is far quicker than reading them, if the first ones suggest too many."""
+    if path.stat().st_size * len(sample) > MAX_POINTS / 2 * sum(map(len, sample)):
+        with path.open("rb") as file:
+            lines = sum(chunk.count(b"\n") for chunk in iter(partial(file.read, 2**24), b""))
+        if lines > MAX_POINTS + SAMPLE_LINES:
+            raise BadFile(f"it has {lines:,} lines, and the limit is {MAX_POINTS:,} points")
+
+
+def _numeric(line: str, dialect: Dialect, with_errors: bool = False) -> tuple[int, ...]:
+    values = [] if dialect.is_comment(line) else [(cell, dialect.number(cell)) for cell in dialect.cells(line)]
+    return tuple(at for at, (cell, value) in enumerate(values) if value is not None and (with_errors or value == value or cell.lower() == "nan"))
+
+
+def _dialect(sample: list[str]) -> Dialect:
+    tried = (Dialect(separator, decimal_commas=True) for separator in SEPARATORS)
+    best = max(tried, key=lambda each: sum(len(_numeric(line, each)) >= 3 for line in sample))
+    rows = [(best.cells(line), numeric) for line in sample if len(numeric := _numeric(line, best)) >= 3]
+    # Beside decimal points, a comma would be a thousands separator, and is refused.
+    numbers = "".join(cells[at] for cells, numeric in rows for at in numeric)
+    return Dialect(best.separator, "," in numbers and "." not in numbers)
+
+
+def _layout(sample: list[str], dialect: Dialect) -> tuple[int, list[int], int]:
+    """The index of the first row of data, the columns that hold numbers, and how many columns there are."""
+    numeric = [_numeric(line, dialect) for line in sample]
+    kinds = Counter(columns for columns in numeric if len(columns) >= 3)
+    if not kinds:
         raise BadFile("it has no rows with three numbers")
-    usual = max(set(rows), key=rows.count)
+    usual = kinds.most_common(1)[0][0]
+    if len(kinds) > 2 and kinds[usual] < kinds.total() / 2:  # rows of any length, as COLMAP writes
+        usual = min((each for each in kinds if each[:3] == usual[:3]), key=len)
     first = next(index for index, columns in enumerate(numeric) if set(usual[:3]) <= set(columns))
-    width = len(_cells(sample[first], separator))
-    while first and len(numeric[first - 1]) >= len(usual) - 1 and len(_cells(sample[first - 1], separator)) == width:
-        first -= 1  # a damaged row is no title
-    for line in reversed(sample[:first]):
-        without_units = re.sub(r"\(.*?\)|\[.*?\]|_(?:[mc]?m|ft)\b", "", line.lower()).lstrip("#/")
-        names = [re.sub(r"[\s.:-]+", "_", cell.strip()) for cell in _cells(without_units, separator)]
-        if any(set(position) <= set(names) for position in POSITION_NAMES):
-            known = {name: names.index(name) for name in names if name in KNOWN_NAMES}
-            return first, list(known.values()), list(known)
-    return first, list(usual), []
+    width = len(dialect.cells(sample[first]))
+    for earlier in reversed(range(first)):  # a damaged row is no title
+        if len(numeric[earlier]) >= 2 and len(dialect.cells(sample[earlier])) == width:
+            first = earlier
+        elif sample[earlier].strip(FILLER):
+            break
+    return first, list(usual), width
 
 
-def _cells(line: str, separator: str | None) -> list[str]:
-    return line.split() if separator is None else next(csv.reader([line], delimiter=separator), [])
-
-
-def _numeric(line: str, separator: str | None) -> list[int]:
-    found = []
-    for index, cell in enumerate(_cells(line, separator)):
-        try:
-            _decimal_comma(cell)
-        except ValueError:
-            continue
-        found.append(index)
-    return found
-
-
-def _decimal_comma(cell: str) -> float:
-    return float(cell.strip('"').replace(",", "."))
+def _header(above: list[str], dialect: Dialect, numeric: list[int], width: int) -> Named | None:
+    for line in reversed(above):
+        if "POINT3D_ID, X, Y, Z" in line:
+            return named_by_user(" ".join(COLMAP), width)
+        text = re.sub(r"^[\s#/%]*((columns?|fields|format)\b\s*[:=]?)?", "", line, flags=re.IGNORECASE)
+        if dialect.separator == "\t" and line.startswith("\t"):
+            text = line
+        # Units may stand apart, and a comment may use another separator than the rows.
+        words = re.split(r"[\s,;]+", re.sub(r"\(.*?\)|\[.*?\]", "", text).strip())
+        cells = words if dialect.separator is None or dialect.separator not in text else dialect.cells(text)
+        if named := named_by_header(cells, width):
+            if len(cells) < width and not set(named.values()) <= set(numeric):
+                raise ambiguous(f"its header has {len(cells)} names for {width} columns")
+            return None if len(cells) < width and list(named) == ["x", "y", "z"] == [each.lower() for each in cells] else named
+    return None

@@ -11,7 +11,7 @@ from ..errors import HyperFlowError
 from ..geometry.frames import far_offset
 from ..geometry.shape import Mesh
 from .atomic import write_bytes
-from .formats import GLTF_TO_Z_UP
+from .scan import Y_UP_TO_Z_UP as GLTF_TO_Z_UP
 from .srgb import TO_LINEAR
 
 

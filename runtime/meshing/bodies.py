@@ -13,14 +13,13 @@ from ..geometry.edges import length, unit
 from ..geometry.pieces import Pieces, renumbered
 from ..geometry.search import Search
 from ..model.occupancy import GROWTH, SOFTNESS, OccupancyNetwork
-from ..model.voxels import MARGIN, Grid, cell_for, voxel_features
+from ..model.voxels import MARGIN, Grid, cell_for, spacing_of, voxel_features
 from .cloud import Cloud
 from .effort import Effort
 
+B = dict(C=1.0, L=0.0, M=0)
 MOST_POINTS = 30_000  # as in training
 FINE = 0.45  # in cells: the surface's own grid, which must not step over a grown sheet
-EDGE_SPACINGS = 1.0
-SHARE_OF_CELLS = 0.12  # of those that the effort allows, since each costs more here
 GROWN_BY, MOST_GROWTHS = 6, 2  # in cells: the room added on a side at which the body reaches the grid's edge
 LEAST_ACROSS, MOST_CELLS = 6, 600  # cells across a long, thin cloud, and along it
 CRUMB = 0.004  # of the points: a separate piece with fewer is left out
@@ -34,11 +33,11 @@ def body_of(cloud: Cloud, underside: np.ndarray, network: OccupancyNetwork, effo
     trusted = np.concatenate([cloud.points[:: len(cloud.points) // MOST_POINTS + 1], underside]) @ axes.T
     view = np.average(cloud.means.views, axis=0, weights=cloud.means.counts) @ axes.T
     low, high = trusted.min(axis=0), trusted.max(axis=0)
-    extent, cell = high - low, cell_for(high - low, cloud.spacing, np.sqrt(effort.fineness))
-    cell = max(min(cell, max(extent[1] / LEAST_ACROSS, cloud.spacing / 2)), extent[0] / MOST_CELLS, 2.2 * cloud.patches.noise)
+    extent, cell = high - low, cell_for(high - low, spacing_of(trusted), np.sqrt(effort.fineness)) * B["C"]
+    cell = max(min(cell, max(extent[1] / LEAST_ACROSS, cloud.spacing / 2)), extent[0] / MOST_CELLS)
     for growths in reversed(range(MOST_GROWTHS + 1)):
         grid = Grid.covering(low, high, cell)
-        codes = _codes(network, points, grid, unit(view) if length(view) > 0.8 else None, effort.mirrors)
+        codes = _codes(network, points, grid, unit(view) if length(view) > 0.8 else None, B["M"] or effort.mirrors)
         nodes = np.indices(grid.shape).reshape(3, -1).T
         inside = (_logits(network, codes, nodes) > 0).reshape(grid.shape)
         cramped = np.array([[inside.take(end, axis).any() for axis in range(3)] for end in (0, -1)])
@@ -50,9 +49,7 @@ def body_of(cloud: Cloud, underside: np.ndarray, network: OccupancyNetwork, effo
     places = grid.in_cells(trusted[:: len(trusted) // 4000 + 1])
     seeds = [places + step for step in GROWTH * np.concatenate([np.eye(3), -np.eye(3)])]
     seeds += [np.argwhere(np.diff(inside, axis=0)) + np.array([share, 0, 0]) for share in (0.2, 0.5, 0.8)]
-    # Dense points can shape a finer mesh than the network needs.
-    fine = max(EDGE_SPACINGS * cloud.spacing, np.sqrt(1.5 * cloud.areas.sum() / (effort.cells * SHARE_OF_CELLS))) / cell
-    fine = min(fine, FINE) / min(effort.fineness, 1.25)
+    fine = FINE / min(effort.fineness, 1)
     found = _supported(contour(partial(_field, network, codes), np.concatenate(seeds), fine), grid.in_cells(trusted))
     vertices, refuge = ((each * cell + grid.origin) @ axes for each in (found.vertices, found.refuge))
     return replace(found, vertices=vertices, refuge=refuge), GROWTH * cell
@@ -73,7 +70,7 @@ def _logits(network: OccupancyNetwork, codes: torch.Tensor, places: np.ndarray) 
         part = slice(start, start + 8192)
         for code, mirror in zip(codes, MIRRORS, strict=False):
             logits[part] += network.logits(code, code.new_tensor(middle + (places[part] - middle) * mirror)).cpu().numpy()
-    return logits / len(codes)
+    return logits / len(codes) - B["L"]
 
 
 def _field(network: OccupancyNetwork, codes: torch.Tensor, places: np.ndarray) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Drawing the occupancy network's surface onto its points, as finely as their number and noise allow."""
 
 import os
+from dataclasses import dataclass
 
+import igl
 import numpy as np
 
 from ..geometry.contouring import Contour
@@ -12,58 +14,93 @@ from ..geometry.search import Search
 from ..geometry.triangles import Surface, vertex_normals
 from .cloud import Cloud
 from .effort import Effort
+from .flattening import flat_faces
 from .planes import Plane
 
-P = dict(SHRINK=0.8, STIFF=18.0, FAITH=0.5, SPRING=0.004, CREASE=0.03, FLOOR=0.07, THICK=0.3, CG=15, ROUNDS=0, TOL=2.5, REACH=0.5, SIDE=0.5, TENS=0.0, BLUR=3e-4, LEAST=.02)
+P = dict(SHRINK=1.0, STIFF=18.0, FAITH=0.5, SPRING=0.0005, CREASE=0.03, FLOOR=0.07, THICK=0.3, CG=25, ROUNDS=0, TOL=2.5, REACH=0.5, SIDE=0.5, TENS=0.0, BLUR=3e-4, LEAST=.02, PLANE=5, SUB=1.1, DAMP=.02)
 P.update(eval(f"dict({os.environ.get('P', '')})"))
+
+
+class _Skin:
+    """A closed mesh that is being moved along its normals."""
+
+    def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
+        self.faces, self.membrane = faces, Membrane(faces, len(vertices))
+        self.edge = float(length(vertices[faces[:, 0]] - vertices[faces[:, 1]]).mean())
+        self._settle(vertices.astype(np.float32))
+
+    def blurred(self, values: np.ndarray) -> np.ndarray:
+        return self.membrane.mean @ (self.membrane.mean @ values)
+
+    def move(self, steps: np.ndarray) -> np.ndarray:
+        """Gives the steps as they were taken. The triangles are evened out too."""
+        steps = self._kept_apart(steps.clip(-0.4 * self.edge, 0.4 * self.edge)).astype(np.float32)
+        sideways = self._inwards - self.normals * self.bends[:, None]
+        self._settle(self.vertices + self.normals * steps[:, None] + np.float32(P["SIDE"]) * sideways)
+        return steps
+
+    def _settle(self, vertices: np.ndarray) -> None:
+        normals = vertex_normals(vertices, self.faces)
+        self.vertices, self.normals = vertices, unit(normals + self.membrane.mean @ normals)
+        self._inwards, self.search = self.membrane.mean @ vertices - vertices, Search(vertices)
+        self.bends = dot(self._inwards, self.normals)
+
+    def _kept_apart(self, steps: np.ndarray) -> np.ndarray:
+        """Steps that leave room between the two sides of a thin part, or of a narrow gap."""
+        vertices, normals = self.vertices, self.normals
+        near = self.search.nearest(vertices + normals * (np.sign(steps) * 0.6 * self.edge).astype("f4")[:, None], 3)[1]
+        opposed = dot(normals.take(near, axis=0), normals[:, None]) < -0.4
+        facing = np.flatnonzero(opposed.any(axis=1))
+        other = near[facing, opposed[facing].argmax(axis=1)]
+        depth = dot(vertices[facing] - vertices[other], unit(normals[facing] - normals[other]))
+        side = np.where(depth > -0.05 * self.edge, 1, -1)  # 1: solid between them, -1: air
+        shortfall = (P["THICK"] * self.edge - side * (depth + steps[facing] + steps[other])).clip(0)
+        ends = np.concatenate([facing, other])
+        push, votes = (np.bincount(ends, np.tile(each, 2), len(steps)) for each in (side * shortfall / 2, shortfall > 0))
+        return steps + push / votes.clip(1)
 
 
 def drawn_onto(
     body: Contour, growth: float, cloud: Cloud, underside: np.ndarray, base: Plane | None, effort: Effort, smoothing: float
 ) -> Surface:
-    vertices, faces = body.vertices.astype("f4"), body.faces
-    membrane = Membrane(faces, len(vertices))
-    mean = membrane.mean
-    edge = float(length(vertices[faces[:, 0]] - vertices[faces[:, 1]]).mean())
-    points = np.concatenate([cloud.with_strays.at_most(60_000).points, underside], dtype="f4")
-    noise, spacing = cloud.patches.noise, cloud.spacing
-    moved, counts = np.zeros(len(vertices), "f4"), np.ones(len(points), "f4")
-    shrinks = int(np.ceil(P["SHRINK"] * growth / (0.3 * edge)))
-    for index in range(-shrinks, P["ROUNDS"] or effort.rounds):
-        normals = vertex_normals(vertices, faces)
-        normals = unit(normals + mean @ normals)
-        inwards = mean @ vertices - vertices
-        bend = dot(inwards, normals)
-        search = Search(vertices)
-        if index < 0:
-            steps = np.full(len(vertices), -P["SHRINK"] * growth / shrinks, "f4") + 0.3 * (bend - mean @ (mean @ bend))
-        else:
-            if index == 0:
-                first_bend = mean @ (mean @ bend)
-            tolerance = P["TOL"] * min(noise, growth * 1.5) + P["REACH"] * edge
-            weight, pull = pull_of(points, counts, search.nearest(points)[1][:, 0], vertices, normals, tolerance, edge)
-            stiffness = max(smoothing, 0.1) * P["STIFF"] * max(min(noise * spacing, P["BLUR"]) / edge**2, P["LEAST"])
-            curvature = 8 * (mean @ (mean @ bend)) / edge**2
-            stiffness = stiffness * (P["FLOOR"] + 1 / (1 + np.square(curvature) * P["CREASE"] * spacing))
-            diagonal = weight + P["SPRING"] + 0.02 * min(len(points) / len(vertices), 1)
-            steps = membrane.steps(bend - P["FAITH"] * first_bend, stiffness, diagonal, pull - P["SPRING"] * moved + P["TENS"] * bend, P["CG"])
-            steps = steps.clip(-0.4 * edge, 0.4 * edge)
-        steps = _kept_apart(vertices, normals, search, edge, steps).astype("f4")
-        if index >= 0:
-            moved += steps
-        vertices = vertices + normals * steps[:, None] + np.float32(P["SIDE"]) * (inwards - normals * bend[:, None])
-    return untangled(vertices.astype(float), faces, body.refuge), faces
+    skin, refuge = _Skin(body.vertices, body.faces), body.refuge
+    shrinks = int(np.ceil(P["SHRINK"] * growth / (0.3 * skin.edge)))
+    for _ in range(shrinks):
+        skin.move(0.5 * (skin.bends - skin.blurred(skin.bends)) - P["SHRINK"] * growth / shrinks)
+    means = cloud.with_strays.at_most(effort.means // 4)
+    points = np.concatenate([means.points, underside], dtype=np.float32)
+    nearest = skin.search.nearest(points)[1][:, 0]
+    # Among few points curvature passes for noise, so the network's surface is the better yardstick.
+    noise = min(cloud.patches.noise, 1.48 * float(np.median(np.abs(dot(points - skin.vertices[nearest], skin.normals[nearest])))))
+    _draw(skin, points, noise, cloud.spacing, P["ROUNDS"] or effort.rounds, smoothing)
+    while skin.edge > P["SUB"] * max(cloud.spacing, 4 * noise) / effort.fineness and 8 * len(skin.faces) < effort.cells:
+        both, faces = igl.upsample(np.hstack([skin.vertices, refuge]), skin.faces)
+        skin, refuge = _Skin(both[:, :3], np.ascontiguousarray(faces)), np.ascontiguousarray(both[:, 3:])
+        _draw(skin, points, noise, cloud.spacing, 3, smoothing)
+    vertices = skin.vertices.astype(float)
+    if base:
+        heights = base.heights(vertices)
+        lowest = (heights < 0) | ((heights < skin.edge) & (skin.normals @ base.up < -0.9))
+        vertices -= np.outer(heights * lowest, base.up)
+    return untangled(vertices, skin.faces, refuge), skin.faces
 
 
-def _kept_apart(vertices, normals, search, edge_length, steps: np.ndarray) -> np.ndarray:
-    """Steps that leave room between the two sides of a thin part, or of a narrow gap."""
-    near = search.nearest(vertices + normals * (np.sign(steps) * 0.5 * edge_length)[:, None], 4)[1]
-    opposed = dot(normals.take(near, axis=0), normals[:, None]) < -0.4
-    facing = np.flatnonzero(opposed.any(axis=1))
-    other = near[facing, opposed[facing].argmax(axis=1)]
-    depth = dot(vertices[facing] - vertices[other], unit(normals[facing] - normals[other]))
-    side = np.where(depth > -0.05 * edge_length, 1, -1)  # 1: solid between them, -1: air
-    shortfall = (P["THICK"] * edge_length - side * (depth + steps[facing] + steps[other])).clip(0)
-    ends = np.concatenate([facing, other])
-    push, votes = (np.bincount(ends, np.tile(each, 2), len(steps)) for each in (side * shortfall / 2, shortfall > 0))
-    return steps + push / votes.clip(1)
+def _draw(skin: _Skin, points: np.ndarray, noise: float, spacing: float, rounds: int, smoothing: float) -> None:
+    moved, counts, expected = np.zeros(len(skin.vertices), "f4"), np.ones(len(points), "f4"), P["FAITH"] * skin.blurred(skin.bends)
+    flat = None
+    for index in range(rounds):
+        nearest = skin.search.nearest(points)[1][:, 0]
+        weights, pulls = pull_of(points, counts, nearest, skin.vertices, skin.normals, P["TOL"] * noise + P["REACH"] * skin.edge, skin.edge)
+        stiffness = max(smoothing, 0.1) * P["STIFF"] * max(min(noise * spacing, P["BLUR"]) / skin.edge**2, P["LEAST"])
+        # Where the surface already bends much, bending costs less: so edges sharpen and rims stay.
+        curvature = 8 * skin.blurred(skin.bends) / skin.edge**2
+        stiffness = stiffness * (P["FLOOR"] + 1 / (1 + np.square(curvature) * P["CREASE"] * spacing))
+        weights += P["SPRING"] + P["DAMP"] * min(len(points) / len(moved), 1)
+        pulls -= P["SPRING"] * moved
+        if P["PLANE"] and smoothing and index == rounds - 2:
+            close = np.abs(dot(points - skin.vertices[nearest], skin.normals[nearest])) < 3.5 * noise
+            flat, planes = flat_faces(skin.vertices, skin.normals, skin.membrane, points[close], nearest[close], noise)
+        if flat is not None:
+            hold = P["PLANE"] * flat * stiffness
+            weights, pulls = weights + hold, pulls + hold * (planes[:, 3] - dot(skin.vertices, planes[:, :3]))
+        moved += skin.move(skin.membrane.steps(skin.bends - expected, stiffness, weights, pulls, P["CG"]))

@@ -11,6 +11,7 @@ from ..geometry.vectors import ZERO, inner, least_axis, minus, plus, plus_square
 
 NEIGHBOURS = 16  # with the point itself
 INNER = 7  # so few span little curvature
+LAYERED, LAYERED_SHARE = 0.02, 0.15  # a fall in roughness that curvature cannot explain, in so many patches
 QUIET_SHARE = 0.25  # of the patches: these are taken to be flat, so that all their roughness is noise
 QUIET_BIAS, INNER_BIAS = 0.76, 0.5  # that quantile of a patch's roughness, over the noise that causes it
 
@@ -50,9 +51,10 @@ def patches_of(search: Search, counts: np.ndarray, centres: np.ndarray | None = 
     middles, normals, spreads = planes_through(search.points, counts, near)
     stride = len(near) // 10_000 + 1
     closest = planes_through(search.points, counts, near[::stride, :INNER].copy())[2]
-    most = np.quantile(spreads[::stride, 0], QUIET_SHARE) / QUIET_BIAS
-    # Curvature cannot explain a greater fall: that comes of depths that were rounded, and lie in flat layers.
-    noise = np.clip(np.quantile(closest[:, 0], QUIET_SHARE) / INNER_BIAS, 0.4 * most, most)
+    wide, close = spreads[::stride, 0], closest[:, 0]
+    noise = min(np.quantile(wide, QUIET_SHARE) / QUIET_BIAS, np.quantile(close, QUIET_SHARE) / INNER_BIAS)
+    if np.mean(close < LAYERED * wide) > LAYERED_SHARE:  # depths that were rounded lie in flat layers, and hide it
+        noise = np.median(wide)
     spacings = distances[:, -1] * np.float32(np.sqrt(np.pi / (near.shape[1] - 1)))
     return Patches(near, spacings, middles, normals, spreads, float(noise))
 

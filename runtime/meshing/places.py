@@ -31,7 +31,7 @@ def is_place(cloud: Cloud, sides: Sides, facing: np.ndarray, ground: Ground | No
     if len(shares) < MANY_POINTS:
         return False
     if one_sidedness > ONE_SIDED:
-        return _fills_a_cameras_frame(cloud)
+        return _fills_a_cameras_frame(cloud, facing) or bool(ground and ground.share > GROUND and ground.open_share > GROUND_IN_OPEN and unbacked > CLUTTER)
     cluttered = sizes[sizes < SCRAP].sum() > CLUTTER and unbacked > CLUTTER
     return cluttered or _is_seen_from_within(cloud, sides) or _is_furnished(cloud, sides, ground)
 
@@ -51,11 +51,12 @@ def _is_field(cloud: Cloud, one_sidedness: float) -> bool:
     return bool(one_sidedness > FIELD_FACING and depth < FIELD_DEPTH * width and one_sidedness * cloud.areas.sum() > FIELD_FILL * outline)
 
 
-def _fills_a_cameras_frame(cloud: Cloud) -> bool:
+def _fills_a_cameras_frame(cloud: Cloud, facing: np.ndarray) -> bool:
     """A depth camera sits at its file's origin. A thing cut out of its picture fills little of that."""
-    rays = unit(cloud.placement.apply(cloud.points[:: len(cloud.points) // 20_000 + 1].astype(float)))
+    stride = len(cloud.points) // 20_000 + 1
+    rays = unit(cloud.placement.apply(cloud.points[::stride].astype(float)))
     ahead = unit(rays.mean(axis=0))
-    if np.quantile(rays @ ahead, 0.01) < 0.3:
+    if np.quantile(rays @ ahead, 0.01) < 0.3 or abs(np.mean(dot(rays, facing[::stride]))) < ONE_SIDED:
         return False
     picture = rays @ np.linalg.svd(ahead[None])[2][1:].T / (rays @ ahead).clip(0.1)[:, None]
     bins = 24

@@ -27,7 +27,7 @@ GAP = 0.014  # in cloud radii: a sheet spans gaps up to twice this wide
 GAP_SPACINGS = 2.5  # or this many usual spacings, if that is more
 
 
-def sheets_of(cloud: Cloud, layout: Layout) -> Surface:
+def sheets_of(cloud: Cloud, layout: Layout, smoothing: float) -> Surface:
     near, given = cloud.patches.near, layout.points
     rough = np.flatnonzero(cloud.patches.roughness.take(near).mean(axis=1) > ROUGH)
     starts, count = np.arange(len(rough) + 1) * near.shape[1], near.shape[1]
@@ -45,7 +45,7 @@ def sheets_of(cloud: Cloud, layout: Layout) -> Surface:
     surface = without_pinches(found.vertices, found.faces)
     vertices, faces = with_calm_borders(*without_crumbs(surface, pressed, closed=False))
     if len(rough):
-        neighbours = pressed.points.search.nearest(vertices, RELIEF_POINTS)
+        neighbours = pressed.points.search.nearest(vertices, round(RELIEF_POINTS * (1 + smoothing) / 2))
         in_parallel(_raise, len(vertices), *neighbours, given.points - points, vertices)
     return layout.frame.apply(vertices), faces
 

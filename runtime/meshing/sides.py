@@ -99,7 +99,7 @@ def _main_sign(cloud: Cloud, within: np.ndarray, normals: np.ndarray, ground: Gr
         on = (np.abs(ground.plane.heights(points)) < ground.thickness) & (np.abs(rises) > PARALLEL)
         if on.mean() > 0.02:
             return 1.0 if rises[on].sum() > 0 else -1.0
-    if length(mean) < 0.5:
+    if length(mean) < 0.5 or abs(bulge) > 0.3:
         return 1.0 if bulge > 0 else -1.0
     # Land faces up. Anything else faces the file's origin, where scanners put themselves.
     towards = np.eye(3)[2] if abs(unit(mean)[2]) > 0.7 else -cloud.placement.apply(points.mean(axis=0))

@@ -25,6 +25,7 @@ FEW, MANY = 2000, 60_000  # points. Normals of fewer are not tried; with more, t
 ROUGH = 0.35  # the roughness of a patch whose normal means little
 # The shares of the area that may be rough, and have no body behind them: at FEW points, and at MANY.
 MOST_ROUGH, MOST_UNBACKED = (0.12, 0.6), (0.01, 0.15)
+BASE_ROUGH = (0.3, 0.6)  # with more, a rim cannot be told from the edge of a thin part
 MOST_STRAYS = 0.004  # among few points, strays may be a thinly scanned part, which only the network can tell
 
 
@@ -41,12 +42,13 @@ def surfaced(cloud: Cloud, floor: Plane | None, options: Options, random: np.ran
     effort, sides, ground = options.effort, sides_of(cloud), None if floor else ground_of(cloud)
     facing, has_ground = facing_the_scanner(cloud, sides, ground), is_stood_on(cloud, ground)
     outward = facing_out(cloud, sides)
-    base = floor or (base_of(cloud, outward) if len(outward) >= FEW else None)
+    resolved = len(outward) >= FEW and _rough_share(cloud) < np.interp(len(outward), [MANY / 6, MANY], BASE_ROUGH)
+    base = floor or (base_of(cloud, outward) if resolved else None)
     layout = laid_out(cloud, outward, sides.clean, base, effort, options.smoothing)
     survey = enclosure_of(layout, base is not None, None)
     options.progress(0.3)
     if options.surface == "open" or (options.surface == "auto" and not floor and is_place(cloud, sides, facing, ground, survey.unbacked)):
-        return Surfaced(sheets_of(cloud, laid_out(cloud, facing, sides.clean, None, effort, options.smoothing)), "open", has_ground)
+        return Surfaced(sheets_of(cloud, laid_out(cloud, facing, sides.clean, None, effort, options.smoothing), options.smoothing), "open", has_ground)
     if _normals_suffice(cloud, outward, survey):
         surface = solid_of(enclosure_of(layout, base is not None, effort), options.smoothing)
     else:
@@ -58,6 +60,10 @@ def surfaced(cloud: Cloud, floor: Plane | None, options: Options, random: np.ran
     return Surfaced(trimmed(surface, cloud, outward) if options.trim else surface, "solid", has_ground)
 
 
+def _rough_share(cloud: Cloud) -> float:
+    return float(np.average(cloud.patches.roughness > ROUGH, weights=cloud.areas))
+
+
 def _normals_suffice(cloud: Cloud, outward: np.ndarray, survey: Enclosure) -> bool:
     """Whether the points resolve the whole surface and enclose it, so that nothing need be guessed."""
     shares, count = cloud.areas / cloud.areas.sum(), float(cloud.means.counts.sum())
@@ -65,4 +71,4 @@ def _normals_suffice(cloud: Cloud, outward: np.ndarray, survey: Enclosure) -> bo
     if count < FEW or (count < MANY and len(shares) < (1 - MOST_STRAYS) * len(cloud.with_strays.table)):
         return False
     one_view = not survey.floored and length(shares @ outward) > ONE_SIDED / 2
-    return bool(not one_view and shares @ (cloud.patches.roughness > ROUGH) < rough and survey.unbacked < unbacked)
+    return bool(not one_view and _rough_share(cloud) < rough and survey.unbacked < unbacked)

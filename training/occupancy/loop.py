@@ -48,7 +48,8 @@ class Run:
         while self.seconds < seconds:
             start = time.monotonic()
             for each in islice(lessons, BATCH):
-                (self._loss(self._network, each) / BATCH).backward()
+                # The root keeps missing sides, whose loss is large and mostly luck, from drowning the rest.
+                ((self._loss(self._network, each) + 0.01).sqrt() / BATCH).backward()
             self.steps += 1
             rate = RATE * min(self.steps / WARM_STEPS, 1, 1.25 * (1 - self.seconds / seconds) + 0.01)
             self._optimiser.step(torch.tensor(rate, device=self._device))

@@ -11,7 +11,7 @@ from scipy.special import expit
 from hyperflow.geometry.alignment import square_axes
 from hyperflow.geometry.edges import unit
 from hyperflow.model.occupancy import GROWTH, SOFTNESS
-from hyperflow.model.voxels import Grid, cell_for, voxel_features
+from hyperflow.model.voxels import Grid, cell_for, spacing_of, voxel_features
 
 from .furniture import between
 from .labels import VIEWS, Labelled
@@ -76,8 +76,7 @@ def lesson(shape: Labelled, random: Generator) -> Lesson | None:
     points, queries = points @ warp, shape.queries[:QUERIES].astype(float) @ warp
     view = unit(VIEWS[views[0]] @ warp) if len(views) == 1 else None
 
-    spacing = np.median(KDTree(points).query(points[:300], k=7)[0][:, -1]) * np.sqrt(np.pi / 6)
-    cell = cell_for(np.ptp(points, axis=0), spacing) * random.uniform(0.92, 1.15)
+    cell = cell_for(np.ptp(points, axis=0), spacing_of(points)) * random.uniform(0.92, 1.15)
     noise = min(random.choice([random.uniform(0, 0.003), random.uniform(0.002, 0.007), 0.012], p=[0.3, 0.62, 0.08]), MOST_NOISE * cell)
     points = points + noise * random.normal(size=points.shape)
     if view is not None:

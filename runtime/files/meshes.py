@@ -1,0 +1,102 @@
+"""The formats of meshes: OBJ, STL, OFF and glTF. Their vertices may be a cloud."""
+
+import io
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+
+from .rows import read_rows
+from .scan import COUNT_DISAGREES, Y_UP_TO_Z_UP, BadFile, Scan, check_count, colour_bytes, fans, linear_colours
+
+FULL_SCALE = {5120: 127, 5121: 255, 5122: 32767, 5123: 65535}  # of glTF's integer types
+
+
+def read_obj(path: Path) -> Scan:
+    """trimesh drops the vertices that no face uses, and a cloud's normals."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", " ")
+    vertices, normals, polygons, facings = [], [], [], []
+    for line in text.splitlines():
+        key, rest = [*line.split(maxsplit=1), "", ""][:2]
+        if key == "v":
+            vertices.append(rest)
+        elif key == "vn":
+            normals.append(rest)
+        elif key == "f":
+            corners = [word.split("/") for word in rest.partition("#")[0].split()]
+            polygons.append([_index(each[0], len(vertices)) for each in corners])
+            facings += [(at, _index(each[2], len(normals))) for at, each in zip(polygons[-1], corners, strict=True) if each[2:] > [""]]
+    check_count(len(vertices))
+    coloured = bool(vertices) and all(len(line.partition("#")[0].split()) >= 6 for line in vertices)
+    table, given = read_rows(iter(vertices), range(6 if coloured else 3)), read_rows(iter(normals), range(3))
+    if facings:
+        owners, chosen = np.array(facings).T
+        given = np.stack([np.bincount(owners, column, len(table)) for column in given[chosen].T], axis=1)
+    colours = colour_bytes(table[:, 3:]) if coloured else None
+    return Scan(table[:, :3], given if len(given) == len(table) else None, colours, fans(polygons))
+
+
+def _index(word: str, so_far: int) -> int:
+    return int(word) - 1 if int(word) > 0 else so_far + int(word)
+
+
+def read_stl_or_off(path: Path) -> Scan:
+    parts = _parts(trimesh.load_scene(path, process=False))
+    coloured = all(part.visual.kind == "vertex" for part in parts)
+    scan = _joined(parts, np.concatenate([part.visual.vertex_colors[:, :3] for part in parts]) if coloured else None)
+    with path.open("rb") as file:
+        declared = re.search(rb"OFF\s*\d+\s+(\d+)", file.read(4096)) if path.suffix.lower() == ".off" else None
+    # Polygons give more triangles than the header counts, never fewer.
+    if declared and (0 if scan.faces is None else len(scan.faces)) < int(declared[1]):
+        raise BadFile(COUNT_DISAGREES)
+    return scan
+
+
+def read_gltf(path: Path) -> Scan:
+    content, binary = path.read_bytes(), path.suffix.lower() == ".glb"
+    end = 20 + int.from_bytes(content[12:16], "little") if binary else len(content)
+    header = json.loads(content[20 if binary else 0 : end])
+    if unknown := {"EXT_meshopt_compression", "KHR_meshopt_compression"} & set(header.get("extensionsRequired", ())):
+        raise BadFile(f"it uses {unknown.pop()}: export it again without that")
+    primitives = [each for mesh in header.get("meshes", ()) for each in mesh["primitives"]]
+    positions = [header["accessors"][each["attributes"]["POSITION"]] for each in primitives]
+    scales = {FULL_SCALE[each["componentType"]] if each.get("normalized") else 1 for each in positions}
+    if len(scales) > 1:
+        raise BadFile("its parts are quantised in different ways: export it again without that")
+    # trimesh rounds linear colours to bytes, which crushes dark ones, but passes on an attribute that it does not know.
+    if all(each.get("mode", 4) == 4 and "extensions" not in each for each in primitives):
+        content = content[:end].replace(b'"COLOR_0"', b'"_COLOR0"') + content[end:]
+    resolver = trimesh.resolvers.FilePathResolver(str(path))
+    scene = trimesh.load_scene(io.BytesIO(content), path.suffix.lower()[1:], resolver, process=False, skip_materials=True)
+    for geometry in scene.geometry.values():  # nor does it undo the quantising
+        geometry.vertices = geometry.vertices / max(scales)
+    colours = [_gltf_colours(scene.geometry[scene.graph[node][1]]) for node in scene.graph.nodes_geometry]
+    known = [each for each in colours if each is not None]
+    parts = _parts(scene)
+    coloured = sum(map(len, known)) == sum(len(part.vertices) for part in parts)
+    return _joined(parts, linear_colours(np.concatenate(known)) if coloured else None).turned(Y_UP_TO_Z_UP)
+
+
+def _gltf_colours(part: Any) -> np.ndarray | None:
+    colours = getattr(part, "vertex_attributes", {}).get("_COLOR0")
+    if colours is None and getattr(part.visual, "kind", None) == "vertex" and len(part.visual.vertex_colors):
+        colours = part.visual.vertex_colors
+    return None if colours is None else colours[:, :3] / (np.iinfo(colours.dtype).max if colours.dtype.kind == "u" else 1)
+
+
+def _parts(scene: trimesh.Scene) -> list[Any]:
+    """Each in its place."""
+    parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh | trimesh.PointCloud) and len(part.vertices)]
+    if not parts:
+        raise BadFile("it holds no points, or is cut short")
+    return parts
+
+
+def _joined(parts: list[Any], colours: np.ndarray | None) -> Scan:
+    starts = np.cumsum([0] + [len(part.vertices) for part in parts])
+    check_count(starts[-1])
+    faces = [part.faces + start for part, start in zip(parts, starts, strict=False) if len(getattr(part, "faces", ()))]
+    return Scan(np.concatenate([part.vertices for part in parts]), None, colours, np.concatenate(faces) if faces else None)
