@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from ..runtime.bridge.installer import ROOT
+from ..runtime.bridge.builds import NO_WINDOW, ROOT
 from ..runtime.bridge.protocol import Message, receive, send
 from ..runtime.errors import HyperFlowError
 
@@ -31,7 +31,7 @@ class Process:
                     stdout=subprocess.PIPE,
                     stderr=errors,
                     env=variables,
-                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                    creationflags=NO_WINDOW,
                 )
         except OSError as error:
             raise HyperFlowError(f"The HyperFlow runtime at {python} cannot start: {error.strerror}.") from error

@@ -1,34 +1,75 @@
-"""Materials that show a result's colours."""
+"""Materials that show a result's colours, and the dots that show a cloud's."""
 
 from typing import Any
 
 import bpy
+import numpy as np
 
 COLOUR_ATTRIBUTE = "Col"
 COLOUR_MATERIAL = "HyperFlow Colours"
 BAKED_PROPERTY = "hyperflow_baked"
+DOTS = "HyperFlow Dots"
 
 
 def colour_material() -> Any:
     if COLOUR_MATERIAL not in bpy.data.materials:
-        _material_from(COLOUR_MATERIAL, "ShaderNodeVertexColor")[1].layer_name = COLOUR_ATTRIBUTE
+        material = _new_material(COLOUR_MATERIAL)
+        _feed(material, "ShaderNodeVertexColor", "Base Color").layer_name = COLOUR_ATTRIBUTE
     return bpy.data.materials[COLOUR_MATERIAL]
 
 
-def texture_material(image: Any) -> Any:
-    material, node = _material_from(image.name, "ShaderNodeTexImage")
-    node.image, material[BAKED_PROPERTY] = image, True
+def is_ours(material: Any) -> bool:
+    return material is None or material.name == COLOUR_MATERIAL or BAKED_PROPERTY in material
+
+
+def texture_material(name: str, colours: np.ndarray | None, normals: np.ndarray | None = None) -> Any:
+    """From (size, size, 4) pixels, which are packed into the .blend file."""
+    material = _new_material(name)
+    material[BAKED_PROPERTY] = True
+    if normals is not None:
+        bumps = _feed(material, "ShaderNodeNormalMap", "Normal")
+        _feed(material, "ShaderNodeTexImage", "Color", bumps).image = _image(f"{name} Normals", normals, True)
+    if colours is not None:
+        _feed(material, "ShaderNodeTexImage", "Base Color").image = _image(f"{name} Colours", colours, False)
     return material
 
 
-def _material_from(name: str, node_type: str) -> tuple[Any, Any]:
+def show_as_dots(cloud: Any, radius: float) -> None:
+    """Loose vertices are drawn black and never rendered. Points are drawn in their colours."""
+    tree = bpy.data.node_groups.new(DOTS, "GeometryNodeTree")
+    for side in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+    kinds = ("NodeGroupInput", "GeometryNodeMeshToPoints", "GeometryNodeSetMaterial", "NodeGroupOutput")
+    nodes = [tree.nodes.new(kind) for kind in kinds]
+    nodes[1].inputs["Radius"].default_value = radius
+    nodes[2].inputs["Material"].default_value = colour_material() if cloud.data.color_attributes else None
+    for index, node in enumerate(nodes[1:]):
+        node.location.x = 200 * (index + 1)
+        tree.links.new(nodes[index].outputs[0], node.inputs[0])
+    modifier = cloud.modifiers.new(DOTS, "NODES")
+    modifier.node_group = tree
+
+
+def _image(name: str, pixels: np.ndarray, is_data: bool) -> Any:
+    image = bpy.data.images.new(name, len(pixels), len(pixels), is_data=is_data)
+    image.pixels.foreach_set(pixels.ravel())
+    image.pack()
+    return image
+
+
+def _new_material(name: str) -> Any:
     material = bpy.data.materials.new(name)
     if material.node_tree is None:  # before Blender 5
         material.use_nodes = True
+    return material
+
+
+def _feed(material: Any, kind: str, socket: str, into: Any = None) -> Any:
+    """A new node, joined to a socket of the shader or of `into`."""
     tree = material.node_tree
-    shader = next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
-    source = tree.nodes.new(node_type)
-    source.location = (shader.location.x - 320, shader.location.y)
-    tree.links.new(source.outputs["Color"], shader.inputs["Base Color"])
+    into = into or next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
+    source = tree.nodes.new(kind)
+    source.location = (into.location.x - 320, into.location.y - 320 * (socket == "Normal"))
+    tree.links.new(source.outputs[0], into.inputs[socket])
     tree.nodes.active = source
-    return material, source
+    return source

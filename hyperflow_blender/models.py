@@ -8,11 +8,11 @@ from typing import Any
 import bpy
 
 from ..runtime.checkpoints.card import Card, read_header
-from ..runtime.checkpoints.catalogue import SUFFIX, bundled_paths
+from ..runtime.checkpoints.catalogue import SUFFIX, bundled_paths, chosen_by
 from ..runtime.errors import HyperFlowError
 from .installation import preferences
 
-AUTO = "auto"
+AUTO, ALL, FIRST = "auto", "all", "objects"
 Item = tuple[str, str, str, int]
 _items_in_use: dict[Item, Item] = {}  # Blender keeps only pointers into an enum's strings
 
@@ -27,12 +27,13 @@ def available() -> dict[str, Path]:
     return found
 
 
-def for_worker(choice: str) -> str | list[str]:
-    if choice.lower() != AUTO:
-        return str(bpy.path.abspath(choice))
-    cards = {name: card_of(path) for name, path in available().items()}
-    usable = {name: card for name, card in cards.items() if isinstance(card, Card)}
-    return [name for name, card in usable.items() if card.commercial_use or not preferences().commercial_only]
+def for_worker(choice: str) -> dict[str, Any]:
+    """The engine's options. It knows the bundled models, and the user's own are added here by the same rule."""
+    model: str | list[str] = str(bpy.path.abspath(choice))
+    if choice.lower() in (AUTO, ALL):
+        cards = {name: card for name, path in available().items() if isinstance(card := card_of(path), Card)}
+        model = chosen_by(choice, cards)
+    return {"model": model, "commercial_only": preferences().commercial_only}
 
 
 def card_of(path: Path) -> Card | str:
@@ -48,18 +49,23 @@ def _card(path: Path, version: int) -> Card | str:
         return str(error)
 
 
+def number_of(name: str) -> int:
+    """What a .blend file keeps, so it must not depend on the list's order."""
+    return 0 if name == "chair" else zlib.crc32(name.encode()) % 2**23 + 2
+
+
 def named_items(owner: Any, context: Any) -> list[Item]:
     items = []
     for name, path in available().items():
         card = card_of(path)
         about = f"Trained on {card.data}. Terms: {card.terms}" if isinstance(card, Card) else card
-        # The number is what a .blend file keeps, so it must not depend on the list's order.
-        item = (name, path.stem.title(), about, 0 if name == "chair" else zlib.crc32(name.encode()) % 2**23 + 2)
+        item = (name, path.stem.title(), about, number_of(name))
         items.append(_items_in_use.setdefault(item, item))
     return items
 
 
 def items_with_auto(owner: Any, context: Any) -> list[Item]:
-    automatic = (AUTO, "Automatic", "Try every model, and use the one that fits best", 0)
-    items = [automatic, *((*item[:3], item[3] + 1) for item in named_items(owner, context))]
+    automatic = (AUTO, "Automatic", "The best fitting of the models that allow commercial use", 0)
+    every = (ALL, "All", "The best fitting of all models, research-only ones too", 2)
+    items = [automatic, every, *((*item[:3], item[3] + 1) for item in named_items(owner, context))]
     return [_items_in_use.setdefault(item, item) for item in items]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import bpy
 
-from ..runtime.bridge.installer import this_machines_build
+from ..runtime.bridge.builds import has_usable_card, this_machines_build
 from ..runtime.checkpoints.card import Card
 from . import models
 from .installation import chosen_python, preferences, private_python
@@ -30,7 +30,10 @@ def draw_job(layout: Any) -> bool:
 
 
 def draw_install(layout: Any, context: Any, again: bool = False) -> None:
-    build = this_machines_build()
+    if has_usable_card():
+        layout.prop(preferences(), "for_card")
+        draw_text(layout, context, "The card is for training your own models. Meshing runs almost all on the CPU.")
+    build = this_machines_build(preferences().for_card)
     download = f"a download of about {build.download_megabytes:,} MB" if build.download_megabytes else "no download"
     draw_text(layout, context, f"HyperFlow runs on {build.name}: {download}, {build.disk_megabytes:,} MB on disk.")
     if build.download_megabytes and not bpy.app.online_access:
@@ -84,16 +87,28 @@ class HYPERFLOW_PT_mesh(SidebarPanel):
         button = layout.row()
         button.scale_y = 1.5
         button.operator("hyperflow.mesh", icon="MESH_ICOSPHERE")
-        self.properties(settings, "model", "quality")
-        if settings.model == models.AUTO:
-            layout.prop(preferences(), "commercial_only", text="Commercial Use Only")
-        _draw_terms(layout, context, settings.model)
+        self.properties(settings, "quality", "surface", "smoothing", "remove_ground", "split")
+        crop = layout.column()
+        crop.use_property_split, crop.use_property_decorate = True, False
+        crop.prop_search(settings, "box", context.scene, "objects")
         layout.operator("hyperflow.import_cloud", icon="IMPORT")
         header, body = layout.panel("hyperflow_more", default_closed=True)
         header.label(text="More")
         if body:
             quads = ["quads"] if settings.topology == "sphere" else []
-            self.properties(settings, "topology", "resolution", *quads, "trim", "distances", "fit", layout=body)
+            self.properties(
+                settings, "resolution", "trim", "distances", "topology", *quads, "fit", "model", layout=body
+            )
+            _draw_terms(body, context, settings.model)
+            body.prop(preferences(), "commercial_only", text="Commercial Use Only")
+
+
+class HYPERFLOW_PT_asset(SidebarPanel):
+    bl_label = "Game Asset"
+
+    def draw(self, context: Any) -> None:
+        self.properties(context.scene.hyperflow.mesh, "faces", "texture_size", "upright")
+        self.layout.operator("hyperflow.game_asset", icon="TEXTURE")
 
 
 class HYPERFLOW_PT_result(SidebarPanel):
@@ -113,7 +128,7 @@ class HYPERFLOW_PT_result(SidebarPanel):
             layout.label(text=f"Model: {data.model.title()}")
             _draw_terms(layout, context, data.model)
         if data.cloud:
-            layout.label(text=f"Fit error: {data.fit_error:.3g}")
+            layout.label(text=f"{(data.surface or 'solid').title()}, fit error {data.fit_error:.3g}")
         if data.is_property_set("stored"):
             self.properties(data, "faces", *(["quads"] if data.sphere else []))
             layout.operator("hyperflow.remesh")
@@ -124,6 +139,7 @@ class HYPERFLOW_PT_result(SidebarPanel):
 
 class HYPERFLOW_PT_generate(SidebarPanel):
     bl_label = "Generate"
+    bl_options: ClassVar[set[str]] = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Any) -> None:
         settings = context.scene.hyperflow.generate
@@ -160,7 +176,7 @@ class HYPERFLOW_MT_tools(bpy.types.Menu):
 
     def draw(self, context: Any) -> None:
         self.layout.operator_context = "INVOKE_DEFAULT"
-        for operator in ("hyperflow.generate", *TOOLS):
+        for operator in ("hyperflow.game_asset", "hyperflow.generate", *TOOLS):
             self.layout.operator(operator)
 
 
@@ -175,4 +191,11 @@ def import_menu(menu: Any, context: Any) -> None:
     menu.layout.operator("hyperflow.import_cloud", text="Point Cloud (.ply, .las, .e57, .pcd, .xyz, ...)")
 
 
-CLASSES = (HYPERFLOW_PT_mesh, HYPERFLOW_PT_result, HYPERFLOW_PT_generate, HYPERFLOW_PT_tools, HYPERFLOW_MT_tools)
+CLASSES = (
+    HYPERFLOW_PT_mesh,
+    HYPERFLOW_PT_result,
+    HYPERFLOW_PT_asset,
+    HYPERFLOW_PT_generate,
+    HYPERFLOW_PT_tools,
+    HYPERFLOW_MT_tools,
+)

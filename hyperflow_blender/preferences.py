@@ -27,6 +27,9 @@ class Preferences(bpy.types.AddonPreferences):
             ("cpu", "CPU", "The processor"),
         ],
     )
+    for_card: BoolProperty(
+        name="Install for the NVIDIA Card", description="Download the much larger build of PyTorch that can use the card"
+    )
     python: StringProperty(
         name="Own Python",
         description="A Python that has HyperFlow's libraries, to use instead of the installed runtime",
@@ -34,7 +37,7 @@ class Preferences(bpy.types.AddonPreferences):
     )
     commercial_only: BoolProperty(
         name="Only Models for Commercial Use",
-        description="Let Automatic choose only among models whose training data allows commercial work",
+        description="Refuse models whose training data forbids commercial work, even when they are chosen by name",
     )
     own_models: CollectionProperty(type=OwnModel, description="Models that you trained or were given")
 

@@ -7,15 +7,16 @@ import bpy
 from bpy.props import PointerProperty, StringProperty
 
 from . import panels, preferences, settings, worker
-from .operators import base, importing, meshing, runtime, shapes, training_export
+from .operators import base, importing, meshing, results, runtime, shapes, training_export
 
 CLASSES = (
     *preferences.CLASSES,
     *settings.CLASSES,
     base.HYPERFLOW_OT_cancel,
     meshing.HYPERFLOW_OT_mesh,
-    meshing.HYPERFLOW_OT_remesh,
-    meshing.HYPERFLOW_OT_bake,
+    meshing.HYPERFLOW_OT_game_asset,
+    results.HYPERFLOW_OT_remesh,
+    results.HYPERFLOW_OT_bake,
     shapes.HYPERFLOW_OT_generate,
     shapes.HYPERFLOW_OT_morph,
     shapes.HYPERFLOW_OT_grow,

@@ -1,6 +1,5 @@
 """From the worker's results to objects."""
 
-import base64
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +7,8 @@ import bpy
 import numpy as np
 
 from ..runtime.bridge.protocol import Message
-from ..runtime.files.srgb import TO_LINEAR
-from .materials import COLOUR_ATTRIBUTE, colour_material
-from .scene_reading import checksum
+from .materials import COLOUR_ATTRIBUTE, colour_material, texture_material
+from .scene_reading import VECTORS, checksum, signature
 
 DISTANCE_ATTRIBUTE = "distance_to_cloud"
 OFFSET_PROPERTY = "hyperflow_offset"
@@ -43,12 +41,17 @@ def add_object(context: Any, name: str, result: Message, location: Any, beside: 
     next((each for each in homes if each in shared), homes[0]).objects.link(obj)
     if beside is not None and OFFSET_PROPERTY in beside:
         obj[OFFSET_PROPERTY] = list(beside[OFFSET_PROPERTY])
-    if "stored" in result.arrays:
-        data.hyperflow.checksum = checksum(data)
-        data.hyperflow.sphere = result.values["sphere"]
-        data.hyperflow.stored = base64.b64encode(result.arrays["stored"].data).decode()
-    if "colours" in result.arrays and "faces" in result.arrays:
+    arrays = result.arrays
+    if "normal_map" in arrays:
+        data.materials.append(texture_material(name, arrays.get("texture"), arrays["normal_map"]))
+    elif "colours" in arrays and "faces" in arrays:
         data.materials.append(colour_material())
+    if "stored" in arrays:  # textures count as work on the mesh, which another resolution would lose
+        data.hyperflow.checksum, data.hyperflow.signature = (
+            checksum(data),
+            "" if "normal_map" in arrays else signature(obj),
+        )
+        data.hyperflow.sphere, data.hyperflow.stored = result.values["sphere"], str(arrays["stored"].data, "ascii")
     return obj
 
 
@@ -68,16 +71,23 @@ def fill_mesh(data: Any, arrays: dict[str, np.ndarray]) -> None:
         data.attributes[".corner_vert"].data.foreach_set("value", faces.ravel())
         data.polygons.add(len(faces))
         data.polygons.foreach_set("loop_start", np.arange(0, faces.size, faces.shape[1], dtype=np.int32))
-        data.update(calc_edges=True)
-        data.uv_layers.new(name="UVMap").uv.foreach_set("vector", arrays["uvs"].ravel())
+        data.edges.add(len(arrays["edges"]))
+        data.attributes[".edge_verts"].data.foreach_set("value", arrays["edges"].ravel())
+        data.attributes[".corner_edge"].data.foreach_set("value", arrays["corner_edges"])
+        if "uvs" in arrays:
+            data.uv_layers.new(name="UVMap").uv.foreach_set("vector", arrays["uvs"].ravel())
         data.shade_smooth()
+        if arrays["sharp"].any():
+            data.attributes.new("sharp_edge", "BOOLEAN", "EDGE").data.foreach_set("value", arrays["sharp"])
         data.hyperflow.faces, data.hyperflow.quads = len(faces), faces.shape[1] == 4
-    if "colours" in arrays:
-        linear = np.insert(TO_LINEAR[arrays["colours"]], 3, 1, axis=1)
-        data.attributes.new(COLOUR_ATTRIBUTE, "FLOAT_COLOR", "POINT").data.foreach_set("color", linear.ravel())
+    if "colours" in arrays and "texture" not in arrays:  # glTF would multiply the two
+        data.attributes.new(COLOUR_ATTRIBUTE, "FLOAT_COLOR", "POINT").data.foreach_set(
+            "color", arrays["colours"].ravel()
+        )
         data.attributes.active_color_name = data.attributes.default_color_name = COLOUR_ATTRIBUTE
-    if "normals" in arrays:
-        data.attributes.new("normal", "FLOAT_VECTOR", "POINT").data.foreach_set("vector", arrays["normals"].ravel())
+    for name, attribute in VECTORS.items():
+        if name in arrays:
+            data.attributes.new(attribute, "FLOAT_VECTOR", "POINT").data.foreach_set("vector", arrays[name].ravel())
     if "distances" in arrays:
         data.attributes.new(DISTANCE_ATTRIBUTE, "FLOAT", "POINT").data.foreach_set("value", arrays["distances"])
     data.update()

@@ -1,24 +1,33 @@
 """From objects to arrays."""
 
-import base64
 import zlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from mathutils import Matrix
+from mathutils import Matrix, Vector
 
 from ..runtime.errors import HyperFlowError
 
 GEOMETRY_TYPES = ("MESH", "POINTCLOUD", "CURVE", "CURVES", "SURFACE", "FONT", "META")
 MARKER_INSTANCES = 1000  # more instances than this are markers on points, not parts of a shape
 ACCESS = {
-    "FLOAT": ("value", 1),
-    "FLOAT2": ("vector", 2),
-    "FLOAT_VECTOR": ("vector", 3),
-    "FLOAT_COLOR": ("color", 4),
-    "BYTE_COLOR": ("color_srgb", 4),
+    "FLOAT": ("value", 1, "f4"),
+    "FLOAT2": ("vector", 2, "f4"),
+    "FLOAT_VECTOR": ("vector", 3, "f4"),
+    "FLOAT_COLOR": ("color", 4, "f4"),
+    "BYTE_COLOR": ("color_srgb", 4, "f4"),
+    "QUATERNION": ("value", 4, "f4"),
+    "BOOLEAN": ("value", 1, "?"),
+    "INT": ("value", 1, "i4"),
 }
+VECTORS = {"normals": "normal", "scanner": "scanner"}
+"""The attribute of each of the worker's arrays."""
+SPLAT_COLUMNS = (
+    "opacity",
+    *(f"{name}_{at}" for name, count in (("f_dc", 3), ("scale", 3), ("rot", 4)) for at in range(count)),
+)
+MOST_FACES = 200_000  # a mesh with more has vertices enough to be its cloud
 
 
 @dataclass(frozen=True)
@@ -41,8 +50,28 @@ def stored_data(obj: Any) -> str:
     return str(obj.data.hyperflow.stored) if obj is not None and obj.type == "MESH" else ""
 
 
+def has_faces(obj: Any) -> bool:
+    return bool(obj.type == "MESH" and obj.data.polygons)
+
+
+def positions(mesh: Any) -> np.ndarray:
+    return read_attribute(mesh.attributes["position"]) if mesh.vertices else np.empty((0, 3), np.float32)
+
+
 def checksum(mesh: Any) -> str:
-    return str(zlib.crc32(read_attribute(mesh.attributes["position"]).data if mesh.vertices else b""))
+    return str(zlib.crc32(positions(mesh).tobytes()))
+
+
+def signature(obj: Any) -> str:
+    """Changes with any work on the mesh: its shape, paint, UVs, weights, shape keys or materials."""
+    data = obj.data
+    shown = sorted((each for each in data.attributes if not each.name.startswith(".")), key=lambda each: each.name)
+    materials = [slot.material and slot.material.name for slot in obj.material_slots]
+    facts = ([each.name for each in shown], materials, len(obj.vertex_groups), len(data.loops), bool(data.shape_keys))
+    total = zlib.crc32(repr((*facts, data.has_custom_normals)).encode())
+    for each in shown:
+        total = zlib.crc32(read_attribute(each).data, total) if each.data_type in ACCESS and len(each.data) else total
+    return str(total)
 
 
 def is_as_stored(obj: Any) -> bool:
@@ -50,26 +79,55 @@ def is_as_stored(obj: Any) -> bool:
     return bool(stored_data(obj)) and obj.data.hyperflow.checksum == checksum(obj.data)
 
 
-def read_surface(obj: Any) -> Subject:
+def read_surface(obj: Any, matrix: Matrix) -> Subject:
     """A mesh's own points and triangles, before modifiers."""
-    points = _point_data(obj.data)
+    points = _point_data(obj.data, with_faces=False)
     arrays = points.arrays | {"faces": read_triangles(obj.data, "vertices")}
-    return Subject(points.values | {"matrix": np.eye(4).tolist()}, arrays)
+    return Subject(points.values | {"matrix": np.array(matrix).tolist()}, arrays)
+
+
+def read_selection(context: Any, obj: Any, origin: Any) -> Subject:
+    """Like `read_cloud`, but before modifiers, and only the vertices that were selected in Edit Mode."""
+    if obj.type != "MESH" or ".select_vert" not in obj.data.attributes:
+        raise HyperFlowError(f"Select some of the vertices of {obj.name} in Edit Mode first.")
+    points, matrix = _point_data(obj.data), Matrix.Translation(-origin) @ obj.matrix_world
+    selected = read_attribute(obj.data.attributes[".select_vert"])[:, 0]
+    return Subject(points.values | {"matrix": np.array(matrix).tolist()}, points.arrays | {"selected": selected})
+
+
+def to_box(context: Any, name: str, origin: Any) -> list[list[float]]:
+    """The matrix from about `origin` to where the named object's box runs from -1 to 1."""
+    if (box := context.scene.objects.get(name)) is None:
+        raise HyperFlowError(f"There is no object called {name} to crop to.")
+    context.view_layer.update()
+    corners = (
+        np.array([[-1], [1]]) * [box.empty_display_size] * np.ones(3)
+        if box.type == "EMPTY"
+        else np.array(box.bound_box)
+    )
+    to_world = box.matrix_world @ Matrix.LocRotScale(
+        Vector(corners.mean(axis=0)), None, Vector(np.ptp(corners, axis=0) / 2)
+    )
+    if not to_world.determinant():
+        raise HyperFlowError(f"{name} is flat, so nothing is inside its box.")
+    return list(np.array(to_world.inverted() @ Matrix.Translation(origin)).tolist())
+
+
+def is_similarity(matrix: Matrix) -> bool:
+    linear = np.array(matrix.to_3x3())
+    scale = np.cbrt(np.linalg.det(linear))
+    return bool(scale > 0 and np.allclose(linear.T @ linear / scale**2, np.eye(3), atol=1e-4))
 
 
 def read_stored(obj: Any, matrix: Matrix) -> Subject:
-    stored = np.frombuffer(base64.b64decode(stored_data(obj)), np.uint8)
+    stored = np.frombuffer(stored_data(obj).encode(), np.uint8)
     return Subject({"matrix": np.array(matrix).tolist()}, {"stored": stored})
 
 
 def read_shape(context: Any, obj: Any, origin: Any) -> Subject:
     """A result's stored shape if it still describes the object, else its points. Both are about `origin`."""
     matrix = Matrix.Translation(-origin) @ obj.matrix_world
-    linear = np.array(matrix.to_3x3())
-    scale = np.cbrt(np.linalg.det(linear))
-    if is_as_stored(obj) and scale > 0 and np.allclose(linear.T @ linear / scale**2, np.eye(3), atol=1e-4):
-        return read_stored(obj, matrix)
-    return read_cloud(context, obj, origin)
+    return read_stored(obj, matrix) if is_as_stored(obj) and is_similarity(matrix) else read_cloud(context, obj, origin)
 
 
 def read_cloud(context: Any, obj: Any, origin: Any) -> Subject:
@@ -85,6 +143,8 @@ def read_cloud(context: Any, obj: Any, origin: Any) -> Subject:
                 read[data.as_pointer()] = _point_data(data)
             if len(read[data.as_pointer()].arrays["points"]):
                 parts.append((to_local @ instance.matrix_world, read[data.as_pointer()]))
+    if not parts and obj.type in ("MESH", "POINTCLOUD") and not obj.visible_get():
+        parts = [(to_local @ obj.matrix_world, _point_data(obj.data))]
     if len(parts) == 1:  # the usual case: the worker does the arithmetic, and Blender stays responsive
         matrix, part = parts[0]
         return Subject(part.values | {"matrix": np.array(matrix).tolist()}, part.arrays)
@@ -92,8 +152,8 @@ def read_cloud(context: Any, obj: Any, origin: Any) -> Subject:
 
 
 def read_attribute(attribute: Any) -> np.ndarray:
-    name, width = ACCESS[attribute.data_type]
-    values = np.empty((len(attribute.data), width), np.float32)
+    name, width, kind = ACCESS[attribute.data_type]
+    values = np.empty((len(attribute.data), width), kind)
     attribute.data.foreach_get(name, values.ravel())
     return values
 
@@ -105,21 +165,32 @@ def read_triangles(mesh: Any, field: str) -> np.ndarray:
     return indices
 
 
-def _point_data(data: Any) -> Subject:
-    on_points = {each.name: each for each in data.attributes if each.domain == "POINT" and each.data_type in ACCESS}
+def _point_data(data: Any, with_faces: bool = True) -> Subject:
+    readable = {each.name: each for each in data.attributes if each.data_type in ACCESS}
+    on_points = {name: each for name, each in readable.items() if each.domain == "POINT"}
     if "position" not in on_points:
         return Subject({}, {"points": np.empty((0, 3), np.float32)})
     values, arrays = {}, {"points": read_attribute(on_points["position"])}
-    if "normal" in on_points and on_points["normal"].data_type == "FLOAT_VECTOR":
-        arrays["normals"] = read_attribute(on_points["normal"])
+    for name, attribute in VECTORS.items():
+        if attribute in on_points and on_points[attribute].data_type == "FLOAT_VECTOR":
+            arrays[name] = read_attribute(on_points[attribute])
+    arrays |= {name: read_attribute(on_points[name])[:, 0] for name in SPLAT_COLUMNS if name in on_points}
     active = getattr(data.attributes, "active_color_name", "")
-    colours = sorted((each for each in on_points.values() if "COLOR" in each.data_type), key=lambda c: c.name != active)
-    splat = [on_points[name] for name in ("f_dc_0", "f_dc_1", "f_dc_2") if name in on_points]
+    colours = [
+        each
+        for each in readable.values()
+        if "COLOR" in each.data_type and each.domain in ("POINT", "CORNER") and len(each.data)
+    ]
     if colours:
-        values["colours"] = "linear" if colours[0].data_type == "FLOAT_COLOR" else "srgb"
-        arrays["colours"] = read_attribute(colours[0])
-    elif len(splat) == 3:
-        values["colours"], arrays["colours"] = "splat", np.hstack([read_attribute(each) for each in splat])
+        chosen = min(colours, key=lambda each: each.name != active)
+        values["colours"], arrays["colours"] = (
+            "linear" if chosen.data_type == "FLOAT_COLOR" else "srgb",
+            read_attribute(chosen),
+        )
+        if chosen.domain == "CORNER":
+            arrays["corner_vertices"] = read_attribute(readable[".corner_vert"])[:, 0]
+    if with_faces and 0 < len(getattr(data, "polygons", ())) < MOST_FACES:
+        arrays["faces"] = read_triangles(data, "vertices")
     return Subject(values, arrays)
 
 
@@ -130,6 +201,11 @@ def _joined(parts: list[tuple[Matrix, Subject]]) -> Subject:
     placed = [part.arrays["points"] @ np.array(matrix.to_3x3()).T + matrix.translation for matrix, part in parts]
     arrays = {"points": np.concatenate([np.empty((0, 3)), *placed])}
     kinds = {part.values.get("colours") for _, part in parts}
-    if len(kinds) == 1 and (kind := kinds.pop()):
+    if parts and all("faces" in part.arrays for _, part in parts):
+        starts = np.cumsum([0, *map(len, placed)])
+        arrays["faces"] = np.concatenate(
+            [part.arrays["faces"] + start for (_, part), start in zip(parts, starts, strict=False)]
+        )
+    if len(kinds) == 1 and (kind := kinds.pop()) and not any("corner_vertices" in part.arrays for _, part in parts):
         values["colours"], arrays["colours"] = kind, np.concatenate([part.arrays["colours"] for _, part in parts])
     return Subject(values, arrays)

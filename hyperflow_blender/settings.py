@@ -33,17 +33,60 @@ def model_name(default: str) -> Any:
     return StringProperty(name="Model", description="A model's name or file, or auto", default=default)
 
 
-class MeshOptions:
+def _texture_size(default: int) -> Any:
+    description, most = "The texture's width and height", limits.MAX_TEXTURE_SIZE
+    return IntProperty(name="Texture Size", description=description, default=default, min=16, max=most, subtype="PIXEL")
+
+
+class CloudOptions:
+    """What meshing a cloud and making an asset of it share."""
+
     quality: EnumProperty(
         name="Quality",
-        description="How long to spend on fitting the mesh to the points",
+        description="How finely the points are followed",
         items=[
             ("preview", "Preview", "A quick, rough shape"),
             ("standard", "Standard", "A good mesh in a few seconds"),
-            ("high", "High", "A closer fit, at a few times the wait"),
+            ("high", "High", "Twice as fine, at a few times the wait"),
         ],
         default="standard",
     )
+    surface: EnumProperty(
+        name="Surface",
+        description="Whether the mesh is closed",
+        items=[
+            ("auto", "Automatic", "A solid for an object, and open for a place"),
+            ("solid", "Solid", "Closed, with its gaps filled"),
+            ("open", "Open", "Single sheets that end where the points end"),
+        ],
+    )
+    smoothing: FloatProperty(
+        name="Smoothing",
+        description="0 keeps all the detail and its noise. More gives a calmer surface",
+        default=1.0,
+        min=0.0,
+        max=limits.MAX_SMOOTHING,
+        soft_max=4.0,
+    )
+    remove_ground: BoolProperty(
+        name="Remove Ground", description="Drop the floor or table that things stand on, and close them flat against it"
+    )
+    box: StringProperty(name="Inside", description="Use only the points inside this object's box")
+    selected_only: BoolProperty(
+        name="Selected Only",
+        description="Use only the vertices that were selected in Edit Mode. In Edit Mode that is always so",
+        options={"SKIP_SAVE"},
+    )
+
+
+class AssetOptions:
+    faces: _faces(limits.ASSET_FACES)
+    texture_size: _texture_size(limits.ASSET_TEXTURE)
+    upright: BoolProperty(name="Stand Upright", description="Stand the asset on its base, with its origin under it")
+
+
+class MeshOptions:
+    split: BoolProperty(name="Split", description="Give each separate thing an object of its own")
     topology: EnumProperty(
         name="Topology",
         description="Whether the mesh may have holes and separate parts",
@@ -120,22 +163,20 @@ class ResampleOptions:
 
 
 class BakeOptions:
-    texture_size: IntProperty(
-        name="Texture Size",
-        description="The texture's width and height",
-        default=1024,
-        min=16,
-        max=limits.MAX_TEXTURE_SIZE,
-        subtype="PIXEL",
-    )
+    texture_size: _texture_size(1024)
 
 
-class MeshSettings(MeshOptions, bpy.types.PropertyGroup):
+class MeshSettings(CloudOptions, MeshOptions, AssetOptions, bpy.types.PropertyGroup):
     model: EnumProperty(name="Model", description="What kind of thing the cloud shows", items=models.items_with_auto)
 
 
 class GenerateSettings(GenerateOptions, bpy.types.PropertyGroup):
-    model: EnumProperty(name="Model", description="What kind of thing to make", items=models.named_items)
+    model: EnumProperty(
+        name="Model",
+        description="What kind of thing to make",
+        items=models.named_items,
+        default=models.number_of(models.FIRST),
+    )
 
 
 class ToolSettings(
@@ -160,6 +201,9 @@ class ResultData(bpy.types.PropertyGroup):
     )
     cloud: StringProperty(name="Cloud", description="The object that this mesh was made from")
     checksum: StringProperty(description="Of the vertices that `stored` describes, to notice edits", options={"HIDDEN"})
+    signature: StringProperty(description="Of all that the mesh held when it was made", options={"HIDDEN"})
+    ties: StringProperty(description="How it lies on its cloud, as `ties.py` writes it", options={"HIDDEN"})
+    surface: StringProperty(name="Surface", description="Whether it was meshed as a solid, or open")
     sphere: BoolProperty(name="Sphere Topology", description="Whether the mesh is a flowed sphere")
     faces: _faces(limits.DEFAULT_FACES)
     quads: _quads()

@@ -1,16 +1,48 @@
-"""HyperFlow: closed meshes from point clouds, and new shapes, on numpy arrays.
+"""HyperFlow: meshes from point clouds, and new shapes, on numpy arrays.
 
 Names load on first use, so that Blender can import the modules that need no torch.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .appearance.uvs import uv_layout as uv_layout
+    from .checkpoints.card import Card as Card
+    from .checkpoints.catalogue import models as models
+    from .errors import FitWarning as FitWarning
+    from .errors import HyperFlowError as HyperFlowError
+    from .errors import TermsWarning as TermsWarning
+    from .files.reading import read_scan as read_scan
+    from .files.scan import Scan as Scan
+    from .files.writing import write_mesh as write_mesh
+    from .geometry.shape import FittedMesh as FittedMesh
+    from .geometry.shape import Mesh as Mesh
+    from .geometry.shape import Shape as Shape
+    from .meshing.assets import game_asset as game_asset
+    from .meshing.pipeline import mesh as mesh
+    from .meshing.resolution import remesh as remesh
+    from .model.triangulation import sample_points as sample_points
+    from .model.triangulation import triangulate as triangulate
+    from .shapes.animation import Animation as Animation
+    from .shapes.animation import grow as grow
+    from .shapes.animation import morph as morph
+    from .shapes.derivatives import resample as resample
+    from .shapes.derivatives import shells as shells
+    from .shapes.derivatives import variations as variations
+    from .shapes.generation import generate as generate
 
 _HOMES = {
+    "Animation": "shapes.animation",
+    "Card": "checkpoints.card",
     "FitWarning": "errors",
     "FittedMesh": "geometry.shape",
     "HyperFlowError": "errors",
     "Mesh": "geometry.shape",
+    "Scan": "files.scan",
+    "Shape": "geometry.shape",
+    "TermsWarning": "errors",
+    "game_asset": "meshing.assets",
     "generate": "shapes.generation",
     "grow": "shapes.animation",
     "mesh": "meshing.pipeline",
@@ -29,7 +61,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

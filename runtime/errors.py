@@ -14,17 +14,22 @@ class FitWarning(UserWarning):
     """A doubt about a fit that was only a step towards the result, so that the result cannot carry it."""
 
 
+class TermsWarning(UserWarning):
+    """A model was used whose data does not allow commercial use."""
+
+
 @contextmanager
-def telling_fit_warnings(tell: Callable[[str], None]) -> Iterator[None]:
+def telling_warnings(tell: Callable[[str], None]) -> Iterator[None]:
     show_others = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
-        if category is FitWarning:
+        if category in (FitWarning, TermsWarning):
             tell(str(message))
         else:
             show_others(message, category, *place)
 
     with warnings.catch_warnings(action="default", category=FitWarning):
+        warnings.simplefilter("default", TermsWarning)
         warnings.showwarning = show  # type: ignore[assignment]
         yield
 

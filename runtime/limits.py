@@ -7,6 +7,7 @@ from .errors import HyperFlowError
 MIN_POINTS, MAX_POINTS = 32, 100_000_000
 MIN_FACES, MAX_FACES = 100, 2_000_000
 DEFAULT_FACES = 20_000
+ASSET_FACES, ASSET_TEXTURE = 5000, 2048
 MAX_COUNT = 1000
 MAX_KEYS = 256
 MAX_RESAMPLED = 5_000_000
@@ -22,6 +23,10 @@ def check_range(name: str, value: float, least: float, most: float) -> None:
         raise HyperFlowError(f"The {name} must be a {'whole ' * whole}number, not {value!r}.")
     if not least <= value <= most:
         raise HyperFlowError(f"The {name} must be from {least:,} to {most:,}, not {value:,}.")
+
+
+def check_texture_size(size: int) -> None:
+    check_range("texture's size", size, 16, MAX_TEXTURE_SIZE)
 
 
 def check_faces(faces: int) -> None:

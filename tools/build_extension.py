@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from environment import ROOT, TORCH, dependencies, prepared_python
+from environment import LOCK, ROOT, dependencies, prepared_python
 
 MODULE = "bl_ext.user_default.hyperflow"
 
@@ -38,7 +38,8 @@ def add_wheels(archive: Path) -> Path:
     tag = f"{sysconfig.get_platform()}-python{sysconfig.get_python_version()}"
     offline = archive.with_name(f"{archive.stem}-{tag}.zip")
     with tempfile.TemporaryDirectory() as wheels:
-        subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "-w", wheels, TORCH, *needed], check=True)
+        locked = ["--only-binary", ":all:", "--constraint", str(LOCK), "uv", *needed]
+        subprocess.run([sys.executable, "-m", "pip", "download", "--quiet", "-d", wheels, *locked], check=True)
         with zipfile.ZipFile(archive.replace(offline), "a") as package:
             for wheel in sorted(Path(wheels).iterdir()):
                 package.write(wheel, f"wheels/{wheel.name}")

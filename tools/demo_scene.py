@@ -3,25 +3,15 @@
 import math
 import sys
 import tempfile
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
-from build_extension import build, installed
+from build_extension import MODULE, build, installed
 from mathutils import Vector
-
-
-def show_as_dots(cloud: Any, radius: float) -> None:
-    tree = bpy.data.node_groups.new("Dots", "GeometryNodeTree")
-    for side in ("INPUT", "OUTPUT"):
-        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
-    start, dots, end = map(tree.nodes.new, ("NodeGroupInput", "GeometryNodeMeshToPoints", "NodeGroupOutput"))
-    dots.inputs["Radius"].default_value = radius
-    tree.links.new(start.outputs[0], dots.inputs[0])
-    tree.links.new(dots.outputs[0], end.inputs[0])
-    cloud.modifiers.new("Dots", "NODES").node_group = tree
 
 
 def stage(centre: Vector, width: float, pixels: tuple[int, int]) -> Any:
@@ -54,7 +44,9 @@ def run(source: Path, folder: Path) -> None:
     mesh = bpy.context.object
     corners = np.array(mesh.bound_box)
     size = float(np.linalg.norm(np.ptp(corners, axis=0)))
-    show_as_dots(cloud, size * min(0.006, 0.2 / math.sqrt(len(cloud.data.vertices))))
+    if not cloud.modifiers:
+        dots = import_module(f"{MODULE}.hyperflow_blender.materials").show_as_dots
+        dots(cloud, size * min(0.006, 0.2 / math.sqrt(len(cloud.data.vertices))))
     camera = stage(mesh.location + Vector(corners.mean(axis=0)), 1.9 * size, (1100, 620))
     names = (source.stem + (f"-{number}" if number > 1 else "") for number in count(1))
     name = next(name for name in names if not any((folder / f"{name}{end}").exists() for end in (".blend", ".png")))

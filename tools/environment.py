@@ -9,8 +9,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BPY_FOR_PYTHON = {(3, 11): "4.5", (3, 13): "5.2"}
+LOCK = ROOT / "runtime/bridge/versions.txt"
 TORCH = "torch==2.13.0"
-TOOLS = ["pytest", "ruff", "mypy", "triton; sys_platform == 'linux'"]
+TOOLS = ["pytest", "ruff", "mypy", "plyfile", "uv", "triton; sys_platform == 'linux'"]
 
 
 def dependencies() -> list[str]:
@@ -24,9 +25,8 @@ def prepared_python(blender: str | None = None) -> Path:
     blender = blender or BPY_FOR_PYTHON[sys.version_info[:2]]
     folder = ROOT / f".venv-{blender}"
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    numpy = ["numpy<2"] if sys.version_info < (3, 13) else []  # those builds of bpy were compiled against it
-    wanted = [TORCH, f"bpy=={blender}.*", *numpy, *TOOLS, "--editable", str(ROOT)]
-    stamp, content = folder / "installed.txt", "\n".join(wanted + dependencies())
+    wanted = [TORCH, f"bpy=={blender}.*", *TOOLS, "--constraint", str(LOCK), "--editable", str(ROOT)]
+    stamp, content = folder / "installed.txt", "\n".join([*wanted, *dependencies(), LOCK.read_text(encoding="utf-8")])
     if not stamp.exists() or stamp.read_text(encoding="utf-8") != content:
         print(f"Setting up {folder.name}. The first time, this downloads PyTorch and Blender.", flush=True)
         venv.create(folder, with_pip=True)

@@ -64,6 +64,7 @@ class JobOperator(bpy.types.Operator):
     settings_name = ""
     """The scene's group of settings that supplies, in the interface, the properties not given."""
     changes_scene = True
+    allows_edit_mode = False
 
     def plan(self, context: Any) -> list[Task]:
         raise NotImplementedError
@@ -81,7 +82,7 @@ class JobOperator(bpy.types.Operator):
     def poll(cls, context: Any) -> bool:
         if current_job():
             cls.poll_message_set("Another HyperFlow job is running")
-        elif cls.changes_scene and context.mode != "OBJECT":
+        elif cls.changes_scene and context.mode not in ("OBJECT", "EDIT_MESH" if cls.allows_edit_mode else ""):
             cls.poll_message_set("Switch to Object Mode first")
         else:
             return True

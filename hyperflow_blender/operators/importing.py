@@ -7,16 +7,20 @@ from typing import Any
 import bpy
 import numpy as np
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
+from mathutils import Vector
 
 from ...runtime.bridge.protocol import Message
 from ...runtime.errors import HyperFlowError
 from ..job import Task
+from ..materials import show_as_dots
 from ..scene_building import OFFSET_PROPERTY, add_object
 from .base import JobOperator, request
 
-CLOUD_SUFFIXES = (".ply", ".xyz", ".pts", ".csv", ".txt", ".npy", ".pcd", ".las", ".laz", ".e57")
+CLOUD_SUFFIXES = (".ply", ".xyz", ".pts", ".csv", ".txt", ".npy", ".pcd", ".las", ".laz", ".e57", ".ptx")
+SPLAT_SUFFIXES = (".splat", ".spz", ".sog")
 MESH_SUFFIXES = (".obj", ".stl", ".off", ".glb", ".gltf")
 HIDDEN = {"HIDDEN", "SKIP_SAVE"}
+DOT = 1.2  # a dot's radius, in the spacing that the points would have on a square of their size
 NEARBY_SIZES = 1000  # a scan this near an earlier one, in its own sizes, shares that one's offset
 
 
@@ -30,8 +34,13 @@ class HYPERFLOW_OT_import_cloud(JobOperator):
     files: CollectionProperty(description="Their names", type=bpy.types.OperatorFileListElement, options=HIDDEN)
     filter_glob: StringProperty(
         description="The files to show",
-        default=";".join(f"*{each}" for each in CLOUD_SUFFIXES + MESH_SUFFIXES),
+        default=";".join(f"*{each}" for each in CLOUD_SUFFIXES + SPLAT_SUFFIXES + MESH_SUFFIXES),
         options=HIDDEN,
+    )
+    columns: StringProperty(
+        name="Columns",
+        description="Of a text file, in order, as in: skip x y z r g b. Empty reads them from the file",
+        options={"SKIP_SAVE"},
     )
     browsed: BoolProperty(description="Whether the file browser chose the files", options=HIDDEN)
 
@@ -48,7 +57,7 @@ class HYPERFLOW_OT_import_cloud(JobOperator):
         # The file browser can only call `execute`, so a second run of this operator goes to the background.
         names = [{"name": each.name} for each in self.files]
         bpy.ops.hyperflow.import_cloud(
-            "INVOKE_DEFAULT", True, filepath=self.filepath, directory=self.directory, files=names
+            "INVOKE_DEFAULT", True, filepath=self.filepath, directory=self.directory, files=names, columns=self.columns
         )
         return {"CANCELLED"}
 
@@ -57,27 +66,44 @@ class HYPERFLOW_OT_import_cloud(JobOperator):
         if not all(chosen):
             raise HyperFlowError("Choose a file to import first.")
         paths = [Path(bpy.path.abspath(path)) for path in chosen]
-        return [Task(request("read", path=str(path.absolute())), partial(self._add, path.stem)) for path in paths]
+        return [
+            Task(
+                request("read", path=str(path.absolute()), columns=self.columns or None), partial(self._add, path.stem)
+            )
+            for path in paths
+        ]
 
     def _add(self, name: str, context: Any, results: list[Message]) -> list[Any]:
         (result,) = results
-        centre = offset = np.array(result.values["offset"])
-        if centre.any():
-            earlier = (np.array(each[OFFSET_PROPERTY]) for each in context.scene.objects if OFFSET_PROPERTY in each)
-            reach = NEARBY_SIZES * result.values["size"]
-            offset = next((each for each in earlier if np.linalg.norm(each - centre) < reach), centre)
-        obj = add_object(context, name, result, centre - offset)
-        if centre.any():
-            obj[OFFSET_PROPERTY] = offset.tolist()
+        taken, middle, size = (np.array(result.values[each]) for each in ("offset", "middle", "size"))
+        earlier = (each for each in context.scene.objects if OFFSET_PROPERTY in each)
+        # Even an offset of zero is shared, or a neighbour just far enough out to need one would come apart.
+        places = ((np.array(each[OFFSET_PROPERTY]), each.matrix_world @ Vector(each.bound_box[0])) for each in earlier)
+        offset = next(
+            (known for known, place in places if np.linalg.norm(known + place - middle) < NEARBY_SIZES * size), taken
+        )
+        obj = add_object(context, name, result, taken - offset)
+        obj[OFFSET_PROPERTY] = offset.tolist()
+        if "colours" in result.arrays:
+            show_as_dots(obj, DOT * float(size) / len(obj.data.vertices) ** 0.5)
+            _show_colours(context)
+        context.view_layer.update()
+        if offset.any():
             self.report({"INFO"}, f"{name} was moved near the origin. Its {OFFSET_PROPERTY} property says from where.")
         return [obj]
+
+
+def _show_colours(context: Any) -> None:
+    for area in context.screen.areas if context.screen else ():
+        if area.type == "VIEW_3D" and area.spaces.active.shading.color_type == "MATERIAL":
+            area.spaces.active.shading.color_type = "VERTEX"
 
 
 class HYPERFLOW_FH_cloud(bpy.types.FileHandler):
     bl_idname = "HYPERFLOW_FH_cloud"
     bl_label = "Point Cloud (HyperFlow)"
     bl_import_operator = HYPERFLOW_OT_import_cloud.bl_idname
-    bl_file_extensions = ";".join(CLOUD_SUFFIXES)
+    bl_file_extensions = ";".join(CLOUD_SUFFIXES + SPLAT_SUFFIXES)
 
     @classmethod
     def poll_drop(cls, context: Any) -> bool:

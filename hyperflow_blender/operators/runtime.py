@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import bpy
 
-from ...runtime.bridge.installer import this_machines_build
+from ...runtime.bridge.builds import check_platform, this_machines_build
 from ...runtime.bridge.protocol import Message
 from ...runtime.errors import HyperFlowError
 from .. import worker
 from ..client import Process
-from ..installation import log_path, user_folder
+from ..installation import log_path, preferences, user_folder
 from ..job import Task
 from .base import JobOperator, request
 
@@ -43,7 +43,7 @@ class InstallerOperator(RuntimeOperator):
             self.report({"INFO"}, success)
             return []
 
-        return [Task(Message(kind, {"folder": str(user_folder())}), deliver)]
+        return [Task(Message(kind, {"folder": str(user_folder()), "for_card": preferences().for_card}), deliver)]
 
 
 class HYPERFLOW_OT_install_runtime(InstallerOperator):
@@ -53,6 +53,7 @@ class HYPERFLOW_OT_install_runtime(InstallerOperator):
     bl_label = "Install Runtime"
 
     def plan(self, context: Any) -> list[Task]:
+        check_platform()
         if this_machines_build().download_megabytes and not bpy.app.online_access:
             raise HyperFlowError("The download needs Allow Online Access, in Preferences > System > Network.")
         return self.task("install", "The HyperFlow runtime is ready.")

@@ -44,13 +44,13 @@ class HYPERFLOW_OT_generate(GenerateOptions, JobOperator):
     bl_idname = "hyperflow.generate"
     bl_label = "Generate"
     settings_name = "generate"
-    model: model_name("chair")
+    model: model_name(models.FIRST)
 
     def plan(self, context: Any) -> list[Task]:
-        if self.model.lower() in ("", models.AUTO):
+        if self.model.lower() in ("", models.AUTO, models.ALL):
             raise HyperFlowError("Choose the model to generate with first.")
         options = {name: getattr(self, name) for name in ("count", "seed", "variety", "quads")}
-        asked = request("generate", model=models.for_worker(self.model), faces=self.resolution, **options)
+        asked = request("generate", faces=self.resolution, **options, **models.for_worker(self.model))
         return [Task(asked, partial(self._add, context.scene.cursor.location.copy()))]
 
     def _add(self, cursor: Vector, context: Any, results: list[Message]) -> list[Any]:
@@ -82,7 +82,7 @@ class ShapeTool(JobOperator):
         for group in self.groups(context):
             source = Source.of(group[0])
             subjects = [read_shape(context, obj, source.location) for obj in group]
-            asked = request(kind, subjects, model=models.for_worker(self.model), **self.engine_options())
+            asked = request(kind, subjects, **models.for_worker(self.model), **self.engine_options())
             tasks.append(Task(asked, partial(self._add, source), " and ".join(obj.name for obj in group)))
         return tasks
 

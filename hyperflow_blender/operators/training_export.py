@@ -1,7 +1,8 @@
 """Writing a collection as a folder that the trainer can read."""
 
-import os
+import re
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import bpy
 import numpy as np
 from bpy.props import StringProperty
 
-from ...runtime.bridge.installer import ROOT
+from ...runtime.bridge.builds import ROOT
 from ...runtime.errors import HyperFlowError
 from ..installation import worker_python
 from ..scene_reading import GEOMETRY_TYPES, read_attribute, read_cloud, read_triangles
@@ -35,7 +36,7 @@ class HYPERFLOW_OT_export_training(bpy.types.Operator):
             return {"CANCELLED"}
         command = _training_command(folder)
         context.window_manager.clipboard = command
-        self.report({"INFO"}, f"Exported. Paste this, from your clipboard, into a terminal or cmd: {command}")
+        self.report({"INFO"}, f"Exported. Paste this, from your clipboard, into a terminal or PowerShell: {command}")
         return {"FINISHED"}
 
     def _export(self, context: Any) -> Path:
@@ -74,5 +75,7 @@ def _training_command(folder: Path) -> str:
     except HyperFlowError:
         python = "python"
     words = [python, str(ROOT / "training/train.py"), str(folder), "-o", f"{folder}.safetensors"]
-    # On Windows every path is quoted, since cmd.exe gives meaning to & and ^ in a bare word.
-    return " ".join(f'"{word}"' for word in words) if os.name == "nt" else shlex.join(words)
+    if sys.platform != "win32":
+        return shlex.join(words)
+    # PowerShell, the default terminal, runs a quoted program only after &, and expands nothing in single quotes.
+    return "& " + " ".join("'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'" for word in words)

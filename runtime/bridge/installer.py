@@ -4,49 +4,27 @@ The new environment takes its final name only when it works. When standard input
 cancelled or Blender has gone, the build stops and is cleared away.
 """
 
+import ast
 import os
-import platform
 import shutil
 import subprocess
 import sys
 import threading
+import time
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePath, PureWindowsPath
 
 from ..errors import HyperFlowError, as_sentence
+from .builds import NO_WINDOW, ROOT, WHEELS, Build, check_platform, megabytes, this_machines_build
 from .protocol import Message, claim_standard_streams, receive, send
 
-ROOT = Path(__file__).resolve().parents[2]
-WHEELS = ROOT / "wheels"
-PYTHON_TAG = f"{sys.version_info.major}.{sys.version_info.minor}"
-
-
-@dataclass(frozen=True)
-class Build:
-    name: str
-    backend: str | None
-    """uv's name for it, if the default package index does not have it."""
-    download_megabytes: int
-    disk_megabytes: int
-
-
-@cache
-def this_machines_build() -> Build:
-    if WHEELS.is_dir():
-        return Build("the build inside this add-on", None, 0, 4 * _megabytes(WHEELS))
-    return build_for(sys.platform, has_nvidia_driver=shutil.which("nvidia-smi") is not None)
-
-
-def build_for(system: str, has_nvidia_driver: bool) -> Build:
-    if system == "darwin":
-        return Build("PyTorch for Apple silicon", None, 200, 900)
-    if has_nvidia_driver:
-        return Build("PyTorch for NVIDIA cards", "auto", 3000, 6500)
-    return Build("PyTorch for the CPU", "cpu", 350, 1350)
+LOCK = Path(__file__).with_name("versions.txt")
+RENAME_TRIES, RENAME_PAUSE = 20, 0.5  # a virus scanner holds new files open for some seconds
+# uv reads none of pip's settings, by which a company names its mirror.
+PIP_TO_UV = {"index-url": "UV_DEFAULT_INDEX", "extra-index-url": "UV_INDEX", "cert": "SSL_CERT_FILE", "proxy": "HTTPS_PROXY"}
 
 
 def requirements() -> list[str]:
@@ -62,68 +40,87 @@ def python_in(environment: Path) -> Path:
 
 
 def install(user_folder: Path, build: Build, stop: threading.Event, progress: Callable[[float], None]) -> None:
-    _check_possible(user_folder, build)
-    site, scratch = user_folder / f"building-{os.getpid()}", user_folder / f"building-{os.getpid()}" / "scratch"
-    python = python_in(environment_in(site))
-    variables = os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP", "UV_CACHE_DIR"), str(scratch))
+    check_platform()
+    if shutil.disk_usage(user_folder).free >> 20 < 1.5 * build.disk_megabytes:
+        raise HyperFlowError(f"The installation needs {1.5 * build.disk_megabytes:,.0f} MB free in {user_folder}.")
+    site = user_folder / f"building-{os.getpid()}"
+    python, scratch = python_in(environment_in(site)), site / "tmp"
+    variables = {"UV_SYSTEM_CERTS": "1"} | dict(os.environ) | dict.fromkeys(("TMPDIR", "TEMP", "TMP", "UV_CACHE_DIR"), str(scratch))
 
     def run(doing: str, *command: str | Path) -> None:
-        flags = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-        with subprocess.Popen(command, env=variables, stdout=sys.stderr, creationflags=flags) as step:
+        # uv splits the path of a file of constraints at its spaces, so that one is given from its own folder.
+        with subprocess.Popen(command, cwd=LOCK.parent, env=variables, stdout=sys.stderr, creationflags=NO_WINDOW) as step:
             while step.poll() is None:
                 if stop.wait(0.5):
                     step.kill()
                     raise HyperFlowError("The installation was cancelled.")
-                progress(min(_megabytes(site) / build.disk_megabytes, 0.97))
+                progress(min(megabytes(site) / build.disk_megabytes, 0.97))
         if step.returncode:
             raise HyperFlowError(f"The installation failed while {doing}: the log in the preferences says why.")
 
     try:
         scratch.mkdir(parents=True, exist_ok=True)
         run("making its folder", sys.executable, "-m", "venv", environment_in(site))
-        pip = (python, "-m", "pip", "install", "--no-cache-dir", "--no-input", "--disable-pip-version-check")
-        if WHEELS.is_dir():
-            run("unpacking", *pip, "--no-index", "--find-links", WHEELS, *requirements())
-        else:  # uv knows where each PyTorch build is, and which one suits an NVIDIA driver
-            run("downloading", *pip, "uv>=0.8")
-            backend = ["--torch-backend", build.backend] if build.backend else []
-            uv = (python.with_stem("uv"), "pip", "install", "--python", python, "--compile-bytecode")
-            run("downloading", *uv, *backend, *requirements())
-        run("trying it out", python, "-P", ROOT / "runtime/bridge/standalone.py", "hyperflow.bridge.jobs")
-        with suppress(FileNotFoundError):
-            environment_in(user_folder).rename(site / "previous")
-        environment_in(site).rename(environment_in(user_folder))
+        variables = mirror_settings(python) | variables
+        doing, source = ("unpacking", ["--no-index", "--find-links", WHEELS.as_uri()]) if WHEELS.is_dir() else ("downloading", [])
+        locked = ["--only-binary", ":all:", "--constraint", LOCK.name, *source]
+        run(doing, python, "-m", "pip", "install", "--no-cache-dir", "--no-input", "--disable-pip-version-check", *locked, "uv")
+        # uv knows where each PyTorch build is and, unlike pip, is not held to Windows' 260 characters.
+        backend = ["--torch-backend", build.backend] if build.backend else []
+        run(doing, python.with_stem("uv"), "pip", "install", "--python", python, "--compile-bytecode", *locked, *backend, *requirements())
+        run("trying it out", python, "-P", ROOT / "runtime/bridge/standalone.py", "hyperflow.bridge.rehearsal")
+        put_in_place(environment_in(site), environment_in(user_folder))
     finally:
-        shutil.rmtree(site, ignore_errors=True)
+        shutil.rmtree(any_length(site), ignore_errors=True)
+
+
+def mirror_settings(python: Path) -> dict[str, str]:
+    listed = subprocess.check_output([python, "-m", "pip", "config", "list"], text=True, creationflags=NO_WINDOW)
+    settings = {name: value for name, _, value in (line.partition("=") for line in listed.splitlines())}
+    return {
+        variable: " ".join(ast.literal_eval(settings[f"{section}.{name}"]).strip().splitlines())
+        for section in ("global", "install", ":env:")
+        for name, variable in PIP_TO_UV.items()
+        if f"{section}.{name}" in settings
+    }
+
+
+def put_in_place(new: Path, home: Path) -> None:
+    """If that fails, the old one is still there."""
+    aside = home.with_name(f"building-{os.getpid()}-old")
+    if had_one := home.exists():
+        _rename(home, aside)
+    try:
+        _rename(new, home)
+    except HyperFlowError:
+        if had_one:
+            _rename(aside, home)
+        raise
+    shutil.rmtree(any_length(aside), ignore_errors=True)
 
 
 def remove(user_folder: Path) -> None:
     # Renamed first, so that no half of an environment is ever taken for a whole one.
-    with suppress(FileNotFoundError):
-        environment_in(user_folder).rename(user_folder / f"building-{os.getpid()}")
+    if environment_in(user_folder).exists():
+        _rename(environment_in(user_folder), user_folder / f"building-{os.getpid()}")
     for leftover in user_folder.glob("building-*"):
-        shutil.rmtree(leftover)
+        shutil.rmtree(any_length(leftover))
 
 
-def _check_possible(user_folder: Path, build: Build) -> None:
-    if sys.platform == "darwin" and platform.machine() != "arm64":
-        raise HyperFlowError("HyperFlow needs Apple silicon, because PyTorch is no longer made for Intel Macs.")
-    if WHEELS.is_dir() and not any(WHEELS.glob(f"torch-*-cp{PYTHON_TAG.replace('.', '')}-*")):
-        raise HyperFlowError(
-            f"This offline zip is for another Blender: this one needs the zip for Python {PYTHON_TAG}."
-        )
-    if shutil.disk_usage(user_folder).free >> 20 < 1.5 * build.disk_megabytes:
-        raise HyperFlowError(f"The installation needs {1.5 * build.disk_megabytes:,.0f} MB free in {user_folder}.")
+def any_length(path: PurePath) -> str:
+    """An absolute path, in the form in which Windows allows more than 260 characters."""
+    if not isinstance(path, PureWindowsPath):
+        return str(path)
+    return f"\\\\?\\UNC{str(path)[1:]}" if path.drive.startswith("\\\\") else f"\\\\?\\{path}"
 
 
-def _megabytes(folder: Path) -> int:
-    sizes = {}
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):  # files come and go during a build
-                status = Path(parent, name).lstat()
-                sizes[status.st_ino] = status.st_size  # hard links count once
-    return sum(sizes.values()) >> 20
+def _rename(source: Path, target: Path) -> None:
+    for _ in range(RENAME_TRIES):
+        with suppress(OSError):
+            source.rename(target)
+            return
+        time.sleep(RENAME_PAUSE)
+    raise HyperFlowError(f"Another program, such as a virus scanner, keeps {source} in use: try again.")
 
 
 def main() -> None:
@@ -138,7 +135,7 @@ def main() -> None:
     folder = Path(request.values["folder"])
     try:
         if request.kind == "install":
-            install(folder, this_machines_build(), stop, lambda share: reply(Message("progress", {"share": share})))
+            install(folder, this_machines_build(request.values["for_card"]), stop, lambda share: reply(Message("progress", {"share": share})))
         else:
             remove(folder)
         reply(Message("done"))

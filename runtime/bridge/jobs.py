@@ -1,72 +1,35 @@
-"""What the worker does for each kind of request: messages to the engine's functions, and back.
+"""What the worker does for each kind of request."""
 
-A request's `options` are the keyword arguments of the engine's function. Its `subjects` describe objects:
-the arrays of subject i are named `i.points`, `i.colours`, `i.normals` or `i.stored`.
-"""
-
-import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from ..appearance.colouring import bake
+from ..appearance.baking import Texels, colour_map
 from ..appearance.uvs import uv_layout
-from ..errors import HyperFlowError, telling_fit_warnings
+from ..errors import HyperFlowError, telling_warnings
 from ..files.reading import read_scan
-from ..files.scan import Scan, colour_bytes, linear_colours, splat_colours
-from ..geometry.frames import far_offset, middle_and_size
-from ..geometry.shape import FittedMesh, Mesh, Placement
-from ..meshing.rows import finite_rows
-from ..meshing.pipeline import mesh
+from ..files.scan import Scan
+from ..geometry.frames import bounding_ball, far_offset
+from ..geometry.search import Search
+from ..geometry.shape import Mesh, Placement
+from ..geometry.standing import standing
+from ..meshing.assets import coloured_means, game_asset
+from ..meshing.options import Options
+from ..meshing.pipeline import mesh, meshes
 from ..meshing.resolution import remesh
+from ..meshing.rows import finite_rows, usable_rows
 from ..model.devices import choose_device, describe, with_cpu_fallback
 from ..shapes import animation, derivatives
 from ..shapes.generation import generate_each
-from ..shapes.subjects import Subject, with_warnings
+from ..shapes.subjects import with_warnings
 from .protocol import Message
-from .storage import from_bytes, to_bytes
+from .replies import cloud_message, mesh_message, pixels
+from .requests import Job
 
-PROGRESS_SECONDS = 0.1
-
-
-@dataclass
-class Job:
-    request: Message
-    options: dict[str, Any]
-    reply: Callable[[Message], None]
-    _reported: float = 0.0
-
-    def progress(self, share: float) -> None:
-        if time.monotonic() - self._reported > PROGRESS_SECONDS:
-            self._reported = time.monotonic()
-            self.reply(Message("progress", {"share": share}))
-
-    def cloud(self, index: int = 0) -> Scan:
-        described, arrays = self.request.values["subjects"][index], self.request.arrays
-        matrix = np.array(described["matrix"])
-        points, normals, colours = (arrays.get(f"{index}.{name}") for name in ("points", "normals", "colours"))
-        assert points is not None
-        if normals is not None:
-            normals = normals @ np.linalg.pinv(matrix[:3, :3]).astype(np.float32)
-        if colours is not None:
-            colours = COLOUR_DECODERS[described["colours"]](colours[:, :3])
-        return Scan(points @ matrix[:3, :3].T + matrix[:3, 3], normals, colours)
-
-    def subject(self, index: int = 0) -> Subject:
-        stored = self.request.arrays.get(f"{index}.stored")
-        if stored is None:
-            return self.cloud(index).points
-        result, matrix = from_bytes(stored.tobytes()), np.array(self.request.values["subjects"][index]["matrix"])
-        assert result.shape is not None
-        scale = float(np.cbrt(np.linalg.det(matrix[:3, :3])))
-        moved = Placement(matrix[:3, :3] / scale, scale, matrix[:3, 3])
-        shape = replace(result.shape, placement=moved.after(result.shape.placement))
-        return replace(result, vertices=moved.apply(result.vertices), shape=shape)
-
-
-COLOUR_DECODERS = {"srgb": colour_bytes, "linear": linear_colours, "splat": splat_colours}
+PREVIEW_POINTS = 200_000
+ON_THE_MESH = 0.03  # of its size: how near a cloud must lie to most of a mesh to be its cloud
 
 
 def run(request: Message, reply: Callable[[Message], None]) -> None:
@@ -74,108 +37,111 @@ def run(request: Message, reply: Callable[[Message], None]) -> None:
         reply(Message("device", {"name": describe(choose_device(device))}))
         return list(JOBS[request.kind](Job(request, request.values.get("options", {}) | {"device": device}, reply)))
 
-    def tell(text: str) -> None:
-        reply(Message("notice", {"text": text}))
-
-    with telling_fit_warnings(tell):
+    tell = Job(request, {}, reply).tell
+    with telling_warnings(tell):
         results = with_cpu_fallback(attempt, request.values.get("device", "auto"), tell)
     for result in results:
         reply(result)
 
 
-def _mesh_message(result: Mesh) -> Message:
-    arrays = {"faces": result.faces.astype(np.int32), "vertices": result.vertices.astype(np.float32)}
-    arrays["uvs"] = uv_layout(result).astype(np.float32)
-    if result.colours is not None:
-        arrays["colours"] = result.colours
-    if result.distances is not None:
-        arrays["distances"] = result.distances.astype(np.float32)
-    if result.shape is not None:
-        arrays["stored"] = np.frombuffer(to_bytes(result), np.uint8)
-    if isinstance(result, animation.Animation):
-        arrays["keys"] = result.keys.astype(np.float32)
-    values = {"model": result.model, "fit_error": result.fit_error} if isinstance(result, FittedMesh) else {}
-    return Message("result", values | {"sphere": result.directions is not None}, arrays)
-
-
-def _cloud_message(scan: Scan, offset: np.ndarray) -> Message:
-    arrays = {"vertices": (scan.points - offset).astype(np.float32)}
-    if scan.normals is not None:
-        arrays["normals"] = np.nan_to_num(scan.normals).astype(np.float32)
-    if scan.colours is not None:
-        arrays["colours"] = scan.colours
-    return Message("result", {"offset": offset.tolist(), "size": middle_and_size(scan.points)[1]}, arrays)
-
-
 def _mesh(job: Job) -> Iterable[Message]:
-    cloud = job.cloud()
-    if job.request.values.get("preview"):
-        quick = mesh(cloud.points, model=job.options["model"], quality="preview", device=job.options["device"])
+    cloud, upright = job.cloud(), job.options.pop("upright", False)
+    options = Options(progress=job.progress, **job.options)
+    if job.request.values.get("preview") and options.quality != "preview":
+        _preview(job, cloud, options)
+    results = meshes(cloud, options)
+    with_warnings(results[0])
+    for result in results:
+        yield _stood(result, upright)
+
+
+def _preview(job: Job, cloud: Scan, options: Options) -> None:
+    some = slice(None, None, 1 if cloud.faces is not None else len(cloud.points) // PREVIEW_POINTS + 1)
+    same = {name: getattr(options, name) for name in ("surface", "remove_ground", "device")}
+    with suppress(Exception):  # whatever goes wrong, the full job may still succeed, or will say why not
+        quick = mesh(Scan(cloud.points[some], faces=cloud.faces), quality="preview", **same)
         arrays = {"vertices": quick.vertices.astype(np.float32), "faces": quick.faces.astype(np.int32)}
         job.reply(Message("preview", arrays=arrays))
-    result = mesh(cloud.points, normals=cloud.normals, colours=cloud.colours, progress=job.progress, **job.options)
-    yield _mesh_message(with_warnings(result))
+
+
+def _stood(result: Mesh, upright: bool) -> Message:
+    """Its `move` is the matrix from where it lay on its cloud to where it is."""
+    move = standing(result.vertices, result.faces) if upright else Placement.identity()
+    message = mesh_message(result.moved(move))
+    message.values["move"] = np.vstack([np.c_[move.rotation, move.offset], [0, 0, 0, 1]]).tolist()
+    return message
+
+
+def _asset(job: Job) -> Iterable[Message]:
+    heavy = job.surface()
+    cloud = _cloud_on(job, heavy.vertices)
+    options = {name: job.options[name] for name in ("faces", "texture")}
+    asset = game_asset(heavy, points=cloud and cloud.points, colours=cloud and cloud.colours, **options)
+    yield _stood(replace(asset, shape=None), job.options["upright"])
+
+
+def _cloud_on(job: Job, vertices: np.ndarray) -> Scan | None:
+    """The second subject, if it has colours and lies on these vertices."""
+    if job.subject_count < 2 or (cloud := job.cloud(1)).colours is None:
+        return None
+    some = cloud.points[:: len(cloud.points) // PREVIEW_POINTS + 1]
+    gaps = Search(some[finite_rows(some)]).distances(vertices[:: len(vertices) // 2000 + 1])
+    if np.quantile(gaps, 0.3) < ON_THE_MESH * np.ptp(vertices, axis=0).max():
+        return cloud
+    job.tell("Its cloud no longer matches it, so the colours come from the mesh itself.")
+    return None
+
+
+def _bake(job: Job) -> Iterable[Message]:
+    target, size, arrays = job.surface(), job.options["size"], {}
+    centre, radius = bounding_ball(target.vertices)
+    frame, cloud = Placement(np.eye(3), radius, centre), _cloud_on(job, target.vertices)
+    points, colours = frame.undo(target.vertices), target.colours
+    if cloud:
+        points, colours = coloured_means(usable_rows(cloud.points, None, cloud.colours, None), frame, size)
+    if colours is None:
+        raise HyperFlowError("It has no colours to bake, because its cloud had none.")
+    if (uvs := job.request.arrays.get("uvs")) is None:
+        uvs = arrays["uvs"] = uv_layout(target, size).astype(np.float32)
+    texture = colour_map(Texels(uvs, size, len(points)), frame.undo(target.vertices)[target.faces], points, colours)
+    yield Message("result", arrays=arrays | {"texture": pixels(texture)})  # type: ignore[dict-item]
 
 
 def _generate(job: Job) -> Iterable[Message]:
     for index, shape in enumerate(generate_each(**job.options)):
         job.progress((index + 1) / job.options["count"])
-        yield _mesh_message(shape)
+        yield mesh_message(shape)
 
 
 def _morph(job: Job) -> Iterable[Message]:
-    subjects = [job.subject(index) for index in range(len(job.request.values["subjects"]))]
-    yield _mesh_message(animation.morph(subjects, progress=job.progress, **job.options))
+    subjects = [job.subject(index) for index in range(job.subject_count)]
+    yield mesh_message(animation.morph(subjects, progress=job.progress, **job.options))
 
 
 def _remesh(job: Job) -> Iterable[Message]:
-    arrays = job.request.arrays
-    if "0.stored" in arrays:
-        surface = from_bytes(arrays["0.stored"].tobytes())
-    else:  # the user has edited it
-        edited = job.cloud()
-        surface = Mesh(vertices=edited.points, faces=arrays["0.faces"].astype(np.int64), colours=edited.colours)
     # The first surface stays stored, so going down and up again loses nothing.
-    yield _mesh_message(replace(remesh(surface, **job.options), shape=None))
-
-
-def _resample(job: Job) -> Iterable[Message]:
-    subject = job.subject()
-    if not isinstance(subject, Mesh):
-        options = {name: job.options[name] for name in ("model", "device")}
-        subject = with_warnings(mesh(subject, colours=job.cloud().colours, progress=job.progress, **options))
-    yield _cloud_message(derivatives.resample(subject, **job.options), np.zeros(3))
-
-
-def _bake(job: Job) -> Iterable[Message]:
-    cloud, arrays = job.cloud(), job.request.arrays
-    if cloud.colours is None:
-        raise HyperFlowError("The cloud has no colours to bake.")
-    finite = finite_rows(cloud.points)
-    texture = bake(arrays["corners"], arrays["uvs"], cloud.points[finite], cloud.colours[finite], job.options["size"])
-    yield Message("result", arrays={"pixels": np.insert(texture, 3, 255, axis=2) / np.float32(255)})
+    yield mesh_message(replace(remesh(job.surface(), **job.options), shape=None))
 
 
 def _read(job: Job) -> Iterable[Message]:
-    scan = read_scan(job.options["path"])
-    finite = finite_rows(scan.points)
-    if not finite.any():
+    scan = replace(read_scan(job.options["path"], job.options["columns"]), faces=None)
+    scan = scan.without(~finite_rows(scan.points), "not being finite")
+    if not len(scan.points):
         raise HyperFlowError(f"{job.options['path']} holds no finite points.")
-    if not finite.all():
-        job.reply(Message("notice", {"text": f"{np.sum(~finite):,} points were not finite and were dropped."}))
-        extras = (None if values is None else values[finite] for values in (scan.normals, scan.colours))
-        scan = Scan(scan.points[finite], *extras)
-    yield _cloud_message(scan, far_offset(scan.points))
+    for note in scan.notes:
+        job.tell(note)
+    yield cloud_message(scan, far_offset(scan.points))
 
 
 JOBS: dict[str, Callable[[Job], Iterable[Message]]] = {
     "mesh": _mesh,
+    "asset": _asset,
     "generate": _generate,
     "morph": _morph,
-    "grow": lambda job: [_mesh_message(animation.grow(job.subject(), **job.options))],
-    "variations": lambda job: map(_mesh_message, derivatives.variations(job.subject(), **job.options)),
-    "shells": lambda job: map(_mesh_message, derivatives.shells(job.subject(), **job.options)),
-    "resample": _resample,
+    "grow": lambda job: [mesh_message(animation.grow(job.subject(), **job.options))],
+    "variations": lambda job: map(mesh_message, derivatives.variations(job.subject(), **job.options)),
+    "shells": lambda job: map(mesh_message, derivatives.shells(job.subject(), **job.options)),
+    "resample": lambda job: [cloud_message(derivatives.resample(job.subject(), **job.options), np.zeros(3))],
     "remesh": _remesh,
     "bake": _bake,
     "read": _read,

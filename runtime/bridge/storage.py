@@ -1,5 +1,6 @@
-"""A result as bytes, to keep in a .blend file. They are a safetensors file, so loading never runs code."""
+"""A result as text, to keep in a .blend file. It is a safetensors file in base64, so loading never runs code."""
 
+import base64
 import json
 
 import numpy as np
@@ -13,7 +14,7 @@ STORAGE_VERSION = 1
 OPTIONAL = {"directions": np.float32, "colours": np.uint8, "distances": np.float32}
 
 
-def to_bytes(mesh: Mesh) -> bytes:
+def to_text(mesh: Mesh) -> bytes:
     shape = mesh.shape
     if shape is None:
         raise HyperFlowError("Only a mesh that HyperFlow made can be stored.")
@@ -37,12 +38,14 @@ def to_bytes(mesh: Mesh) -> bytes:
     arrays |= {
         name: value.astype(kind) for name, kind in OPTIONAL.items() if (value := getattr(mesh, name)) is not None
     }
-    return safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in arrays.items()})
+    return base64.b64encode(
+        safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in arrays.items()})
+    )
 
 
-def from_bytes(content: bytes) -> Mesh:
+def from_text(content: bytes) -> Mesh:
     try:
-        arrays = safetensors.numpy.load(content)
+        arrays = safetensors.numpy.load(base64.b64decode(content))
         header = json.loads(arrays["header"].tobytes())
         if header["format"] > STORAGE_VERSION:
             raise HyperFlowError(

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import sys
 import threading
 import traceback
 from functools import partial
@@ -24,8 +25,12 @@ def _listen(requests: IO[bytes], waiting: queue.SimpleQueue[Message]) -> None:
     try:
         while True:
             waiting.put(receive(requests))
-    finally:
+    except EOFError:
         os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+        sys.stderr.flush()
+        os._exit(1)
 
 
 def _answer(request: Message, replies: IO[bytes]) -> Message:

@@ -19,11 +19,11 @@ def models() -> dict[str, Card]:
     return {name: read_header(path).card for name, path in bundled_paths().items()}
 
 
-def chosen_by(name: str) -> list[str]:
+def chosen_by(name: str, cards: dict[str, Card] | None = None) -> list[str]:
     """The models that a name stands for. Defaults never use one whose terms forbid commercial use."""
     if name.lower() not in ("auto", "all"):
         return [name]
-    return [each for each, card in models().items() if card.commercial_use or name.lower() == "all"]
+    return [each for each, card in (cards or models()).items() if card.commercial_use or name.lower() == "all"]
 
 
 def model_path(model: str | Path) -> Path:

@@ -1,12 +1,13 @@
 """Turning a model's name into a loaded model, and keeping the last few warm."""
 
+import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
 import torch
 
-from ..errors import HyperFlowError
+from ..errors import HyperFlowError, TermsWarning
 from ..model.devices import choose_device
 from .catalogue import chosen_by, model_path
 from .checkpoint import Model, load_model
@@ -31,6 +32,19 @@ def load_all(choice: ModelChoice | Sequence[ModelChoice], device: str, commercia
     if not models:
         raise HyperFlowError("None of the chosen models allows commercial use." if named else "No model was chosen.")
     return models
+
+
+def terms_of(model: Model) -> list[str]:
+    """What every interface must say of a model whose card does not allow commercial use."""
+    if model.card.commercial_use:
+        return []
+    return [f"The {model.name} model is not cleared for commercial use: its data's terms are {model.card.terms}."]
+
+
+def warn_of_terms(model: Model) -> Model:
+    for text in terms_of(model):
+        warnings.warn(text, TermsWarning, stacklevel=3)
+    return model
 
 
 @lru_cache(maxsize=12)

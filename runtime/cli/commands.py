@@ -5,21 +5,26 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..checkpoints.loading import load_all
-from ..errors import HyperFlowError, as_sentence, telling_fit_warnings
+from ..errors import HyperFlowError, as_sentence, telling_warnings
 from ..files.reading import read_scan
 from ..files.writing import check_writable, write_mesh
-from ..geometry.shape import FittedMesh, Mesh
-from ..limits import check_faces
-from ..meshing.pipeline import mesh
+from ..geometry.shape import Mesh
+from ..meshing.options import Options
+from ..meshing.pipeline import meshes
 from ..model.devices import with_cpu_fallback
 from ..shapes.animation import morph
 from ..shapes.generation import generate_each
 
-MESH_OPTIONS = ("model", "commercial_only", "quality", "topology", "faces", "fit", "trim", "seed")
+MESH_OPTIONS = (
+    *("model", "commercial_only", "quality", "topology", "surface", "smoothing", "remove_ground", "split"),
+    *("faces", "texture", "upright", "fit", "trim", "seed"),
+)
+SUMMARY = "{output}: {surface}, {faces:,} faces, fit error {fit_error:.3g}, {seconds:.1f} s"
 
 
 def _tell(text: str) -> None:
@@ -29,14 +34,13 @@ def _tell(text: str) -> None:
 def _mesh_files(options: Namespace) -> int:
     # Mistakes that would spoil every input are reported once, before any is read.
     load_all(options.model, "cpu", options.commercial_only)
-    if options.faces is not None:
-        check_faces(options.faces)
-    failed = False
-    for source, target in zip(options.inputs, _targets(options), strict=True):
+    chosen, failed = Options(**{name: getattr(options, name) for name in MESH_OPTIONS}), False
+    targets = _targets(options)
+    check_writable(targets[0], textured=options.texture is not None)
+    for source, target in zip(options.inputs, targets, strict=True):
         try:
-            report = _mesh_file(source, target, options)
-            summary = "{output}: {faces:,} faces by the {model} model, fit error {fit_error:.3g}, {seconds:.1f} s"
-            print(json.dumps(report) if options.json else summary.format(**report), flush=True)
+            for report in _mesh_file(source, target, chosen, options):
+                print(json.dumps(report) if options.json else SUMMARY.format(**report), flush=True)
         except Exception as error:
             failed, sentence = True, as_sentence(error)
             _tell(sentence if source.name in sentence else f"{source}: {sentence}")
@@ -46,35 +50,29 @@ def _mesh_files(options: Namespace) -> int:
     return int(failed)
 
 
-def _mesh_file(source: Path, target: Path, options: Namespace) -> dict[str, Any]:
+def _mesh_file(source: Path, target: Path, chosen: Options, options: Namespace) -> list[dict[str, Any]]:
     start = time.perf_counter()
     _check_is_no_input(target, options.inputs)
-    scan = read_scan(source)
-
-    def job(device: str) -> FittedMesh:
-        chosen = {name: getattr(options, name) for name in MESH_OPTIONS}
-        return mesh(scan.points, normals=scan.normals, colours=scan.colours, device=device, **chosen)
-
-    result = with_cpu_fallback(job, options.device, _tell)
-    write_mesh(result, target)
-    for warning in result.warnings:
+    scan = read_scan(source, options.columns)
+    results = with_cpu_fallback(lambda device: meshes(scan, replace(chosen, device=device)), options.device, _tell)
+    targets = [target.with_stem(f"{target.stem}_{at + 1}") for at in range(len(results))] if chosen.split else [target]
+    for each in targets:
+        _check_is_no_input(each, options.inputs)
+    for result, each in zip(results, targets, strict=True):
+        write_mesh(result, each)
+    for warning in results[0].warnings:
         _tell(f"{source}: {warning}")
-    return {
-        "input": str(source),
-        "output": str(target),
-        "model": result.model,
-        "seconds": round(time.perf_counter() - start, 3),
-        "fit_error": result.fit_error,
-        "faces": len(result.faces),
-        "dropped": result.dropped,
-        "warnings": result.warnings,
-    }
+    shared = {"input": str(source), "seconds": round(time.perf_counter() - start, 3)}
+    facts = ("model", "surface", "fit_error", "dropped", "warnings")
+    return [
+        shared | {"output": str(each), "faces": len(result.faces)} | {name: getattr(result, name) for name in facts}
+        for result, each in zip(results, targets, strict=True)
+    ]
 
 
 def _targets(options: Namespace) -> list[Path]:
     output = Path(options.output)
     if len(options.inputs) == 1 and output.suffix and not output.is_dir() and not options.output.endswith(("/", "\\")):
-        check_writable(output)
         return [output]
     if output.is_file():
         raise HyperFlowError(f"{output} is a file, but the results need a folder.")
@@ -98,21 +96,29 @@ def _check_is_no_input(target: Path, inputs: list[Path]) -> None:
 def _generate(options: Namespace) -> int:
     def job(device: str) -> None:
         shapes = generate_each(
-            options.model, options.count, options.seed, options.variety, options.faces, False, device
+            options.model,
+            options.count,
+            options.seed,
+            options.variety,
+            options.faces,
+            False,
+            device,
+            options.commercial_only,
         )
         for index, shape in enumerate(shapes):
             target = options.output / f"{Path(options.model).stem}_{options.seed}_{index:03}.{options.format}"
             write_mesh(shape, target)
             print(target, flush=True)
 
-    with_cpu_fallback(job, options.device, _tell)
+    with telling_warnings(_tell):
+        with_cpu_fallback(job, options.device, _tell)
     return 0
 
 
 def _morph(options: Namespace) -> int:
-    clouds = [read_scan(source).points for source in options.inputs]
-    chosen = {name: getattr(options, name) for name in ("steps", "in_place", "model", "faces")}
-    with telling_fit_warnings(_tell):
+    clouds = [read_scan(source, options.columns) for source in options.inputs]
+    chosen = {name: getattr(options, name) for name in ("steps", "in_place", "model", "commercial_only", "faces")}
+    with telling_warnings(_tell):
         result = with_cpu_fallback(lambda device: morph(clouds, device=device, **chosen), options.device, _tell)
     targets = [options.output / f"morph_{index:03}.{options.format}" for index in range(len(result.keys))]
     for target in targets:

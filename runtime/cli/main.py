@@ -4,7 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..checkpoints.catalogue import models
+from ..checkpoints.card import read_header
+from ..checkpoints.catalogue import OCCUPANCY, models
 from ..errors import as_sentence
 from ..limits import DEFAULT_FACES
 
@@ -12,7 +13,7 @@ FORMATS = ("ply", "obj", "stl", "glb")
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="hyperflow", description="Closed meshes from point clouds, and new shapes.")
+    parser = argparse.ArgumentParser(prog="hyperflow", description="Meshes from point clouds, and new shapes.")
     commands = parser.add_subparsers(dest="command", required=True)
     mesh = commands.add_parser("mesh", help="turn point clouds into meshes")
     generate = commands.add_parser("generate", help="make new shapes")
@@ -21,12 +22,18 @@ def _parser() -> argparse.ArgumentParser:
 
     for command in (mesh, morph):
         command.add_argument("inputs", nargs="+", type=Path, metavar="IN")
-        command.add_argument("--model", default="auto", help="auto (the default), a model's name, or a checkpoint")
+        command.add_argument("--model", default="auto", help="auto (the default), all, a model's name, or a checkpoint")
+        command.add_argument("--columns", metavar="NAMES", help="of a text file, in order, as in 'skip x y z r g b'")
     mesh.add_argument("-o", "--output", required=True, metavar="OUT", help="a file, or a folder for several inputs")
     mesh.add_argument("--quality", choices=["preview", "standard", "high"], default="standard")
     mesh.add_argument("--topology", choices=["auto", "sphere"], default="auto", help="sphere: no holes, shared UVs")
     mesh.add_argument("--faces", type=int, help="how many faces (default: by the cloud's detail)")
-    mesh.add_argument("--commercial-only", action="store_true", help="use only models that allow commercial use")
+    mesh.add_argument("--surface", choices=["auto", "solid", "open"], default="auto", help="auto: open for a place")
+    mesh.add_argument("--smoothing", type=float, default=1.0, help="0 keeps all detail and noise (default 1)")
+    mesh.add_argument("--remove-ground", action="store_true", help="drop the floor or table that things stand on")
+    mesh.add_argument("--split", action="store_true", help="write each separate thing to a file of its own")
+    mesh.add_argument("--texture", type=int, metavar="SIZE", help="bake colours and a normal map, for .glb or .obj")
+    mesh.add_argument("--upright", action="store_true", help="stand the mesh on its base, at the origin")
     mesh.add_argument("--no-fit", dest="fit", action="store_false", help="the encoder's guess alone, as in the paper")
     mesh.add_argument("--trim", action="store_true", help="remove faces far from any point, leaving the mesh open")
     mesh.add_argument("--json", action="store_true", help="print one line of JSON for each input")
@@ -44,8 +51,9 @@ def _parser() -> argparse.ArgumentParser:
     for command in (mesh, generate):
         command.add_argument("--seed", type=int, default=0, metavar="S")
     for command in (mesh, generate, morph):
-        command.add_argument("--format", type=str.lower, choices=FORMATS, default="ply", help="of files in a folder")
+        command.add_argument("--format", type=str.lower, choices=FORMATS, help="in a folder: ply, or with textures glb")
         command.add_argument("--device", default="auto", help="auto (the default), cuda, mps or cpu")
+        command.add_argument("--commercial-only", action="store_true", help="refuse research-only models, even by name")
     return parser
 
 
@@ -56,6 +64,7 @@ def main(arguments: list[str] | None = None) -> int:
             return _list_models()
         from .commands import COMMANDS
 
+        options.format = options.format or ("glb" if getattr(options, "texture", None) else "ply")
         return COMMANDS[options.command](options)
     except KeyboardInterrupt:
         return 130
@@ -65,7 +74,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _list_models() -> int:
-    for name, card in models().items():
+    for name, card in (models() | {"occupancy (used in meshing)": read_header(OCCUPANCY).card}).items():
         use = "commercial use allowed" if card.commercial_use else "no commercial use"
         scores = ", ".join(f"{score} {value:g}" for score, value in card.scores.items())
         print(f"{name}: {card.terms} ({use})\n  data: {card.data}\n  trained: {card.minutes:g} minutes; {scores}")

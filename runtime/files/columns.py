@@ -39,7 +39,11 @@ def named_by_header(cells: list[str], width: int) -> Named | None:
     if not set(POSITION) <= set(names):
         return None
     # A column that has the usual name itself goes before one with an alias, such as `n` for a point's number.
-    exact = {name: at for at, name in enumerate(names) if name in ALIASES and cells[at].lower().strip('#/" ').startswith(name)}
+    exact = {
+        name: at
+        for at, name in enumerate(names)
+        if name in ALIASES and cells[at].lower().strip('#/" ').startswith(name)
+    }
     for name in POSITION:
         if names.count(name) > 1 and name not in exact:
             raise ambiguous(f"several columns could be {name}")
@@ -57,8 +61,14 @@ def named_by_values(table: np.ndarray, intensity_first: bool) -> Named:
     start = _position_start(table, whole) if width > 3 and len(table) > 3 else 0
     named = dict(zip(POSITION, range(start, start + 3), strict=True))
     free = list(range(start + 3, width))
-    units = [at for at in range(width - 2) if np.sum(np.abs(np.linalg.norm(table[:, at : at + 3], axis=1) - 1) < 0.02) > 0.8 * len(table)]
-    if normal := next((at for at in reversed(units) if at in free and not whole[at : at + 3].all()), None) or next((at for at in units if at in free), None):
+    units = [
+        at
+        for at in range(width - 2)
+        if np.sum(np.abs(np.linalg.norm(table[:, at : at + 3], axis=1) - 1) < 0.02) > 0.8 * len(table)
+    ]
+    if normal := next((at for at in reversed(units) if at in free and not whole[at : at + 3].all()), None) or next(
+        (at for at in units if at in free), None
+    ):
         named |= dict(zip(NORMAL, range(normal, normal + 3), strict=True))
         free = [at for at in free if not normal <= at < normal + 3]
     elif start in units and len(free) >= 3 and not whole[free[:3]].any() and (table[:, free[:3]] < 0).any():
@@ -74,7 +84,13 @@ def named_by_values(table: np.ndarray, intensity_first: bool) -> Named:
             runs = runs[:1]
         else:
             raise ambiguous(f"any three of its columns {runs[0] + 1} to {runs[-1] + 3} could be the colours")
-    if not runs and len(free) == 3 and free[2] - free[0] == 2 and not whole[free].any() and ((table[:, free] >= 0) & (table[:, free] <= 1)).all():
+    if (
+        not runs
+        and len(free) == 3
+        and free[2] - free[0] == 2
+        and not whole[free].any()
+        and ((table[:, free] >= 0) & (table[:, free] <= 1)).all()
+    ):
         runs = free[:1]
     return named | dict(zip(COLOUR, range(runs[0], runs[0] + 3), strict=True)) if runs else named
 

@@ -28,7 +28,11 @@ def read_obj(path: Path) -> Scan:
         elif key == "f":
             corners = [word.split("/") for word in rest.partition("#")[0].split()]
             polygons.append([_index(each[0], len(vertices)) for each in corners])
-            facings += [(at, _index(each[2], len(normals))) for at, each in zip(polygons[-1], corners, strict=True) if each[2:] > [""]]
+            facings += [
+                (at, _index(each[2], len(normals)))
+                for at, each in zip(polygons[-1], corners, strict=True)
+                if each[2:] > [""]
+            ]
     check_count(len(vertices))
     coloured = bool(vertices) and all(len(line.partition("#")[0].split()) >= 6 for line in vertices)
     table, given = read_rows(iter(vertices), range(6 if coloured else 3)), read_rows(iter(normals), range(3))
@@ -70,7 +74,9 @@ def read_gltf(path: Path) -> Scan:
     if all(each.get("mode", 4) == 4 and "extensions" not in each for each in primitives):
         content = content[:end].replace(b'"COLOR_0"', b'"_COLOR0"') + content[end:]
     resolver = trimesh.resolvers.FilePathResolver(str(path))
-    scene = trimesh.load_scene(io.BytesIO(content), path.suffix.lower()[1:], resolver, process=False, skip_materials=True)
+    scene = trimesh.load_scene(
+        io.BytesIO(content), path.suffix.lower()[1:], resolver, process=False, skip_materials=True
+    )
     for geometry in scene.geometry.values():  # nor does it undo the quantising
         geometry.vertices = geometry.vertices / max(scales)
     colours = [_gltf_colours(scene.geometry[scene.graph[node][1]]) for node in scene.graph.nodes_geometry]
@@ -84,12 +90,16 @@ def _gltf_colours(part: Any) -> np.ndarray | None:
     colours = getattr(part, "vertex_attributes", {}).get("_COLOR0")
     if colours is None and getattr(part.visual, "kind", None) == "vertex" and len(part.visual.vertex_colors):
         colours = part.visual.vertex_colors
-    return None if colours is None else colours[:, :3] / (np.iinfo(colours.dtype).max if colours.dtype.kind == "u" else 1)
+    return (
+        None if colours is None else colours[:, :3] / (np.iinfo(colours.dtype).max if colours.dtype.kind == "u" else 1)
+    )
 
 
 def _parts(scene: trimesh.Scene) -> list[Any]:
     """Each in its place."""
-    parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh | trimesh.PointCloud) and len(part.vertices)]
+    parts = [
+        part for part in scene.dump() if isinstance(part, trimesh.Trimesh | trimesh.PointCloud) and len(part.vertices)
+    ]
     if not parts:
         raise BadFile("it holds no points, or is cut short")
     return parts
@@ -99,4 +109,6 @@ def _joined(parts: list[Any], colours: np.ndarray | None) -> Scan:
     starts = np.cumsum([0] + [len(part.vertices) for part in parts])
     check_count(starts[-1])
     faces = [part.faces + start for part, start in zip(parts, starts, strict=False) if len(getattr(part, "faces", ()))]
-    return Scan(np.concatenate([part.vertices for part in parts]), None, colours, np.concatenate(faces) if faces else None)
+    return Scan(
+        np.concatenate([part.vertices for part in parts]), None, colours, np.concatenate(faces) if faces else None
+    )

@@ -15,7 +15,16 @@ from .splat_formats import unpacked_ply
 from .splats import is_splat, scan_from_splats
 
 HEADER_BYTES = 2**16
-TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4", "double": "f8"}
+TYPES = {
+    "char": "i1",
+    "uchar": "u1",
+    "short": "i2",
+    "ushort": "u2",
+    "int": "i4",
+    "uint": "u4",
+    "float": "f4",
+    "double": "f8",
+}
 Columns = dict[str, np.ndarray]
 Polygons = list[list[int]] | np.ndarray
 
@@ -36,7 +45,10 @@ def read_ply(path: Path) -> Scan:
     with path.open("rb") as file:
         elements, is_text = _header(file)
         body = io.TextIOWrapper(file, "utf-8", "replace") if is_text else None
-        read = {each.name: _read_text(body, each) if body else _read_binary(file, each, path.stat().st_size) for each in elements}
+        read = {
+            each.name: _read_text(body, each) if body else _read_binary(file, each, path.stat().st_size)
+            for each in elements
+        }
         if (body.read(HEADER_BYTES) if body else file.read(HEADER_BYTES).decode("latin-1")).strip(FILLER):
             raise BadFile("it holds more than its header's count says")
     if "vertex" not in read:
@@ -44,7 +56,11 @@ def read_ply(path: Path) -> Scan:
     columns = read["vertex"][0]
     if "packed_position" in columns:
         return unpacked_ply(columns, read["chunk"][0])
-    return scan_from_splats(columns) if is_splat(columns) else scan_from_columns(columns, fans(read.get("face", ({}, []))[1]))
+    return (
+        scan_from_splats(columns)
+        if is_splat(columns)
+        else scan_from_columns(columns, fans(read.get("face", ({}, []))[1]))
+    )
 
 
 def _header(file: BinaryIO) -> tuple[list[_Element], bool]:
@@ -78,7 +94,10 @@ def _read_text(body: TextIO, element: _Element) -> tuple[Columns, Polygons]:
         table = read_rows(lines, range(len(plain)))
         if len(table) < element.count:
             raise BadFile(COUNT_DISAGREES)
-        return {name: table[:, at].astype("u1") if kind == "u1" else table[:, at] for at, (name, kind, _) in enumerate(plain)}, []
+        return {
+            name: table[:, at].astype("u1") if kind == "u1" else table[:, at]
+            for at, (name, kind, _) in enumerate(plain)
+        }, []
     rows, polygons = [line.split() for line in lines], []
     if len(rows) < element.count:
         raise BadFile(COUNT_DISAGREES)
@@ -112,7 +131,9 @@ def _read_binary(file: BinaryIO, element: _Element, size: int) -> tuple[Columns,
         raise BadFile(COUNT_DISAGREES)
     file.seek(start)
     each = [_read_row(file, element) for _ in range(element.count)]
-    columns = {name: np.concatenate([row[name] for row in each]) for name, _, length in element.properties if not length}
+    columns = {
+        name: np.concatenate([row[name] for row in each]) for name, _, length in element.properties if not length
+    }
     return columns, [row[element.corners].tolist() for row in each] if element.corners else []
 
 

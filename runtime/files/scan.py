@@ -62,7 +62,9 @@ class Scan:
 
     def turned(self, rotation: np.ndarray) -> "Scan":
         vectors = {name: getattr(self, name) for name in ("points", "normals", "scanner")}
-        return replace(self, **{name: each @ rotation.astype(each.dtype) for name, each in vectors.items() if each is not None})
+        return replace(
+            self, **{name: each @ rotation.astype(each.dtype) for name, each in vectors.items() if each is not None}
+        )
 
 
 def check_count(count: int) -> None:

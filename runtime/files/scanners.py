@@ -36,7 +36,11 @@ def read_pcd(path: Path) -> Scan:
         table = read_rows(iter(body.decode("latin-1").splitlines()), range(sum(counts)))
         columns = dict(zip(header["FIELDS"], table.T[np.cumsum(counts) - counts], strict=True))
         if colour:  # as a whole number, whatever its type says, or as the float with the same bits
-            whole = columns[colour].max(initial=0) < 2**32 and (columns[colour] >= 0).all() and not (columns[colour] % 1).any()
+            whole = (
+                columns[colour].max(initial=0) < 2**32
+                and (columns[colour] >= 0).all()
+                and not (columns[colour] % 1).any()
+            )
             columns[colour] = columns[colour].astype("<u4" if whole else "<f4")
     else:
         text = "".join(f"{key} {' '.join(words)}\n" for key, words in header.items())
@@ -94,10 +98,15 @@ def _e57_scan(file: Any, header: Any) -> Scan:
     reader.read()
     reader.close()
     if "cartesianX" in columns:
-        points, invalid = np.stack([columns[f"cartesian{axis}"] for axis in "XYZ"], axis=1), columns.get("cartesianInvalidState")
+        points, invalid = (
+            np.stack([columns[f"cartesian{axis}"] for axis in "XYZ"], axis=1),
+            columns.get("cartesianInvalidState"),
+        )
     else:
         reach, turn, rise = (columns[f"spherical{name}"] for name in ("Range", "Azimuth", "Elevation"))
-        points = reach[:, None] * np.stack([np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)], axis=1)
+        points = reach[:, None] * np.stack(
+            [np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)], axis=1
+        )
         invalid = columns.get("sphericalInvalidState")
     valid = slice(None) if invalid is None else invalid == 0
     colours = None
@@ -125,7 +134,9 @@ def read_ptx(path: Path) -> Scan:
             check_count(total := total + count)
             pose, first = read_rows(iter(header[6:]), range(4)), list(islice(lines, min(count, 1)))
             columns = [0, 1, 2, 4, 5, 6] if first and len(first[0].split()) >= 7 else [0, 1, 2]
-            table = np.concatenate([read_rows(iter(first), columns), read_rows(islice(lines, max(count - 1, 0)), columns)])
+            table = np.concatenate(
+                [read_rows(iter(first), columns), read_rows(islice(lines, max(count - 1, 0)), columns)]
+            )
             if len(table) < count or len(pose) < 4:
                 raise BadFile(COUNT_DISAGREES)
             table = table[table[:, :3].any(axis=1)]  # a ray with no return is zero

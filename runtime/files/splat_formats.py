@@ -30,7 +30,9 @@ def unpacked_ply(packed: Mapping[str, np.ndarray], chunks: Mapping[str, np.ndarr
     sizes = np.exp(spread("scale", (11, 10, 11), [f"scale_{axis}" for axis in "xyz"]))
     turns = _fields(packed["packed_rotation"], (2, 10, 10, 10))
     turns = _from_smallest_three((turns[:, 1:] / 1023 - 0.5) * np.sqrt(2), turns[:, 0])
-    return surface_of(Splats(spread("position", (11, 10, 11), list("xyz")), colours[:, :3], colours[:, 3], sizes, turns)).turned(Y_DOWN_TO_Z_UP)
+    return surface_of(
+        Splats(spread("position", (11, 10, 11), list("xyz")), colours[:, :3], colours[:, 3], sizes, turns)
+    ).turned(Y_DOWN_TO_Z_UP)
 
 
 def read_splat(path: Path) -> Scan:
@@ -41,7 +43,9 @@ def read_splat(path: Path) -> Scan:
         raise BadFile("it is cut short")
     rows = np.fromfile(path, layout)
     colours = rows["colour"] / 255
-    return surface_of(Splats(rows["centre"], colours[:, :3], colours[:, 3], rows["size"], rows["turn"] / 128 - 1)).turned(Y_DOWN_TO_Z_UP)
+    return surface_of(
+        Splats(rows["centre"], colours[:, :3], colours[:, 3], rows["size"], rows["turn"] / 128 - 1)
+    ).turned(Y_DOWN_TO_Z_UP)
 
 
 def read_spz(path: Path) -> Scan:
@@ -60,13 +64,17 @@ def read_spz(path: Path) -> Scan:
         arrays = [(width, file.read(count * width)) for width in (9, 1, 3, 3, 3 if version == 2 else 4)]
     if any(len(content) < count * width for width, content in arrays):
         raise BadFile(COUNT_DISAGREES)
-    places, alphas, colours, sizes, turns = (np.frombuffer(content, "u1").reshape(count, width) for width, content in arrays)
+    places, alphas, colours, sizes, turns = (
+        np.frombuffer(content, "u1").reshape(count, width) for width, content in arrays
+    )
     places = (np.insert(places.reshape(-1, 3), 0, 0, axis=1).view("<i4") >> 8).reshape(count, 3) / 2**fraction_bits
     if version == 2:
         turns = _from_smallest_three(turns / 127.5 - 1, np.zeros(count, int))
     else:
         parts = _fields(turns.view("<u4")[:, 0], (2, 1, 9, 1, 9, 1, 9))
-        turns = np.roll(_from_smallest_three((1 - 2 * parts[:, 1::2]) * parts[:, 2::2] / 511 / np.sqrt(2), parts[:, 0]), 1, axis=1)
+        turns = np.roll(
+            _from_smallest_three((1 - 2 * parts[:, 1::2]) * parts[:, 2::2] / 511 / np.sqrt(2), parts[:, 0]), 1, axis=1
+        )
     colours = 0.5 + HARMONIC * (colours / 255 - 0.5) / SPZ_COLOUR_SCALE
     return surface_of(Splats(places, colours, alphas[:, 0] / 255, np.exp(sizes / 16 - 10), turns)).turned(Y_UP_TO_Z_UP)
 

@@ -17,7 +17,9 @@ MARGIN, TRUNCATION, BLUR = 8, 7.0, 1.0
 OPAQUE = 0.35  # the cover at which a ray has met the surface. Many splats are partly see-through
 
 
-def fused(places: np.ndarray, axes: np.ndarray, opacities: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def fused(
+    places: np.ndarray, axes: np.ndarray, opacities: np.ndarray, colours: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Points, outward normals and colours. The columns of `axes` are each splat's own, as long as its deviations."""
     extent = np.ptp(places, axis=0)
     pixel = max(extent.max() / MOST_PIXELS, float(np.cbrt(extent.prod() / MOST_CELLS)))
@@ -37,7 +39,10 @@ def fused(places: np.ndarray, axes: np.ndarray, opacities: np.ndarray, colours: 
     field = ndimage.gaussian_filter((sums - 2) / (weights + 2), BLUR, truncate=3)  # what few views reach is inside
     nodes = np.argwhere((field < 0) & ndimage.binary_dilation(field > 0))
     nodes = nodes[((nodes > 0) & (nodes < np.array(shape) - 1)).all(axis=1)]
-    slopes = np.stack([field[tuple((nodes + step).T)] - field[tuple((nodes - step).T)] for step in np.eye(3, dtype=int)], 1) / 2
+    slopes = (
+        np.stack([field[tuple((nodes + step).T)] - field[tuple((nodes - step).T)] for step in np.eye(3, dtype=int)], 1)
+        / 2
+    )
     points = nodes - unit(slopes) * (field[tuple(nodes.T)] / (np.linalg.norm(slopes, axis=1) + 1e-9)).clip(-1)[:, None]
     pictured = np.concatenate(shown)
     if not len(pictured):
@@ -73,12 +78,18 @@ def _composite(
         matrix = (0.2, 0.2, 0.2), ZERO  # no splat is thinner than a pixel
         for axis in range(3):
             arm = (axes[splat, 0, axis], axes[splat, 1, axis], axes[splat, 2, axis])
-            matrix = plus_square(matrix, (inner(row(basis, 0), arm), inner(row(basis, 1), arm), inner(row(basis, 2), arm)), 1.0)
+            matrix = plus_square(
+                matrix, (inner(row(basis, 0), arm), inner(row(basis, 1), arm), inner(row(basis, 2), arm)), 1.0
+            )
         (xx, yy, _), (xy, yz, zx) = matrix
         (cx, cy, cz), determinant = row(centres, splat), xx * yy - xy * xy
         extent = 2 * np.log(opacities[splat] / FAINTEST)
-        for x in range(max(int(cx - np.sqrt(extent * xx)) + 1, 0), min(int(cx + np.sqrt(extent * xx)) + 1, pixels.shape[0])):
-            for y in range(max(int(cy - np.sqrt(extent * yy)) + 1, 0), min(int(cy + np.sqrt(extent * yy)) + 1, pixels.shape[1])):
+        for x in range(
+            max(int(cx - np.sqrt(extent * xx)) + 1, 0), min(int(cx + np.sqrt(extent * xx)) + 1, pixels.shape[0])
+        ):
+            for y in range(
+                max(int(cy - np.sqrt(extent * yy)) + 1, 0), min(int(cy + np.sqrt(extent * yy)) + 1, pixels.shape[1])
+            ):
                 u, v = (yy * (x - cx) - xy * (y - cy)) / determinant, (xx * (y - cy) - xy * (x - cx)) / determinant
                 cover, square = pixels[x, y, 3], u * (x - cx) + v * (y - cy)
                 if cover < 0.98 and square < extent:

@@ -21,7 +21,9 @@ FAR = 3.0  # of the radius that holds nine splats in ten: beyond it is sky
 COMPANY, LONELY = 6, 8.0  # a floater has not so many splats within so many of its own sizes, or of the usual gaps
 DEEP, MOST_UNSEEN = 0.08, 0.25  # in radii, and the share of the splats that may lie so far behind what shows
 HARMONIC = 0.28209479177387814  # the constant spherical harmonic
-PLY_COLOUR, PLY_SIZE, PLY_TURN = (tuple(f"{name}_{at}" for at in range(count)) for name, count in (("f_dc", 3), ("scale", 3), ("rot", 4)))
+PLY_COLOUR, PLY_SIZE, PLY_TURN = (
+    tuple(f"{name}_{at}" for at in range(count)) for name, count in (("f_dc", 3), ("scale", 3), ("rot", 4))
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ def scan_from_splats(columns: Mapping[str, np.ndarray]) -> Scan:
     centres, colours, sizes, turns = (stacked(columns, names) for names in (POSITION, PLY_COLOUR, PLY_SIZE, PLY_TURN))
     assert centres is not None and colours is not None
     opacities = expit(columns["opacity"]) if "opacity" in columns else np.ones(len(centres))
-    return surface_of(Splats(centres, 0.5 + HARMONIC * colours, opacities, None if sizes is None else np.exp(sizes), turns))
+    return surface_of(
+        Splats(centres, 0.5 + HARMONIC * colours, opacities, None if sizes is None else np.exp(sizes), turns)
+    )
 
 
 def surface_of(splats: Splats) -> Scan:
@@ -69,7 +73,10 @@ def surface_of(splats: Splats) -> Scan:
 
     points, normals, shades = fused(places, axes, opacities, colours.astype(float))
     solid = places[opacities > np.median(opacities) - 1e-6]
-    if len(points) < MIN_POINTS or np.mean(Search(points).nearest(solid[:: len(solid) // 5000 + 1])[0] > DEEP) > MOST_UNSEEN:
+    if (
+        len(points) < MIN_POINTS
+        or np.mean(Search(points).nearest(solid[:: len(solid) // 5000 + 1])[0] > DEEP) > MOST_UNSEEN
+    ):
         points, chosen = _scattered(places, axes, opacities)  # a place: from outside, its walls hide the rest
         return Scan(points * radius + middle, colours=colour_bytes(colours[chosen]))
     return Scan(points * radius + middle, normals, colour_bytes(shades))

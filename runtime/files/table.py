@@ -66,7 +66,11 @@ def _check_length(path: Path, sample: list[str]) -> None:
 
 def _numeric(line: str, dialect: Dialect, with_errors: bool = False) -> tuple[int, ...]:
     values = [] if dialect.is_comment(line) else [(cell, dialect.number(cell)) for cell in dialect.cells(line)]
-    return tuple(at for at, (cell, value) in enumerate(values) if value is not None and (with_errors or value == value or cell.lower() == "nan"))
+    return tuple(
+        at
+        for at, (cell, value) in enumerate(values)
+        if value is not None and (with_errors or value == value or cell.lower() == "nan")
+    )
 
 
 def _dialect(sample: list[str]) -> Dialect:
@@ -110,5 +114,9 @@ def _header(above: list[str], dialect: Dialect, numeric: list[int], width: int) 
         if named := named_by_header(cells, width):
             if len(cells) < width and not set(named.values()) <= set(numeric):
                 raise ambiguous(f"its header has {len(cells)} names for {width} columns")
-            return None if len(cells) < width and list(named) == ["x", "y", "z"] == [each.lower() for each in cells] else named
+            return (
+                None
+                if len(cells) < width and list(named) == ["x", "y", "z"] == [each.lower() for each in cells]
+                else named
+            )
     return None

@@ -1,7 +1,7 @@
 """Writing meshes, with all their precision even at map coordinates."""
 
+import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,22 +9,39 @@ import trimesh
 
 from ..errors import HyperFlowError
 from ..geometry.frames import far_offset
+from ..geometry.shading import Shading
 from ..geometry.shape import Mesh
 from .atomic import write_bytes
-from .scan import Y_UP_TO_Z_UP as GLTF_TO_Z_UP
-from .srgb import TO_LINEAR
+from .gltf import glb, pictures_of
+
+TEXTURED = (".obj", ".glb")
+MAP_WORDS = {"colour": "map_Kd", "normal": "map_Bump"}
 
 
 def write_mesh(mesh: Mesh, path: str | Path) -> None:
-    """Write PLY, OBJ, STL or GLB, by the name's ending. The file appears whole or not at all."""
+    """Write PLY, OBJ, STL or GLB, by the name's ending. Each file appears whole or not at all.
+
+    An OBJ with textures gets an MTL and pictures beside it, named after it.
+    """
     path = Path(path)
-    check_writable(path)
-    write_bytes(path, WRITABLE[path.suffix.lower()](mesh))
+    check_writable(path, mesh.uvs is not None)
+    content = WRITABLE[path.suffix.lower()](mesh)
+    if path.suffix.lower() == ".obj" and (pictures := pictures_of(mesh)):
+        stem = re.sub(r"[\s#]", "_", path.stem)  # OBJ has no way to quote a name
+        lines = ["newmtl scan", "Kd 1 1 1", "Ks 0 0 0"]
+        for name, picture in pictures.items():
+            write_bytes(path.with_name(f"{stem}_{name}.png"), picture)
+            lines.append(f"{MAP_WORDS[name]} {stem}_{name}.png")
+        write_bytes(path.with_name(f"{stem}.mtl"), "\n".join([*lines, ""]).encode())
+        content = f"mtllib {stem}.mtl\nusemtl scan\n".encode() + content
+    write_bytes(path, content)
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, textured: bool = False) -> None:
     if path.suffix.lower() not in WRITABLE:
         raise HyperFlowError(f"Cannot write {path}: its name must end in one of {', '.join(WRITABLE)}.")
+    if textured and path.suffix.lower() not in TEXTURED:
+        raise HyperFlowError(f"Cannot write {path}: only {' and '.join(TEXTURED)} files hold textures.")
 
 
 def _ply(mesh: Mesh) -> bytes:
@@ -49,11 +66,22 @@ def _ply(mesh: Mesh) -> bytes:
 
 def _obj(mesh: Mesh) -> bytes:
     digits = max(8, 8 - int(np.log10(np.ptp(mesh.vertices, axis=0).max())))
-    return str(trimesh.exchange.obj.export_obj(_as_trimesh(mesh, mesh.vertices), digits=digits, header=None)).encode()
+    position, faces = f"v %.{digits}f %.{digits}f %.{digits}f", mesh.faces + 1
+    if mesh.uvs is not None:
+        normals, numbers = Shading(mesh.vertices, mesh.faces).corner_normals(), np.arange(faces.size) + 1
+        parts = [(position, mesh.vertices), ("vt %.6f %.6f", mesh.uvs), ("vn %.5f %.5f %.5f", normals)]
+        parts.append(("f" + " %d/%d/%d" * faces.shape[1], np.c_[faces.ravel(), numbers, numbers]))
+    else:
+        plain, coloured = (position, mesh.vertices), f"{position} %.4f %.4f %.4f"
+        parts = [plain if mesh.colours is None else (coloured, np.c_[mesh.vertices, mesh.colours / 255])]
+        parts.append(("f" + " %d" * faces.shape[1], faces))
+    return "".join(
+        (f"{line}\n" * (rows.size // line.count("%"))) % tuple(rows.ravel().tolist()) for line, rows in parts
+    ).encode()
 
 
 def _stl(mesh: Mesh) -> bytes:
-    solid = _as_trimesh(mesh, mesh.vertices)
+    solid = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
     return (
         trimesh.exchange.stl.export_stl_ascii(solid).encode()
         if far_offset(mesh.vertices).any()
@@ -61,17 +89,4 @@ def _stl(mesh: Mesh) -> bytes:
     )
 
 
-def _glb(mesh: Mesh) -> bytes:
-    offset, scene = far_offset(mesh.vertices), trimesh.Scene()
-    if mesh.colours is not None:
-        mesh = replace(mesh, colours=(255 * TO_LINEAR[mesh.colours]).round().astype(np.uint8))
-    local = _as_trimesh(mesh, (mesh.vertices - offset) @ GLTF_TO_Z_UP.T)
-    scene.add_geometry(local, transform=trimesh.transformations.translation_matrix(offset @ GLTF_TO_Z_UP.T))
-    return bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=True))
-
-
-def _as_trimesh(mesh: Mesh, vertices: np.ndarray) -> trimesh.Trimesh:
-    return trimesh.Trimesh(vertices, mesh.faces, vertex_colors=mesh.colours, process=False)
-
-
-WRITABLE: dict[str, Callable[[Mesh], bytes]] = {".ply": _ply, ".obj": _obj, ".stl": _stl, ".glb": _glb}
+WRITABLE: dict[str, Callable[[Mesh], bytes]] = {".ply": _ply, ".obj": _obj, ".stl": _stl, ".glb": glb}

@@ -107,7 +107,9 @@ def _trace(lattice: _Lattice, field: Field, wave: np.ndarray, cell: float) -> No
             lattice.planes[new] = field((_corners(lattice.keys[new]) + np.float32(0.5)) * np.float32(cell))
             lattice.planes[new, 3] /= cell
             lattice.inside[new] = lattice.planes[new, 3] < 0
-        wave = _spread(cells[:taken], lattice.table, lattice.keys, lattice.queued, lattice.corners, lattice.inside, lattice.planes)
+        wave = _spread(
+            cells[:taken], lattice.table, lattice.keys, lattice.queued, lattice.corners, lattice.inside, lattice.planes
+        )
 
 
 @compiled
@@ -245,7 +247,11 @@ def _crossing(a: int, b: int, keys: np.ndarray, inside: np.ndarray, planes: np.n
             share, normal = by_second, second
     if low >= 0:  # filled to part two sheets
         return plus(start, along, 0.02), first, min(low, 0.5)
-    return plus(start, along, min(max(share, 0.02), 0.98)), normal, (min(max(share, 0.02), 0.98) - share) * inner(normal, along)
+    return (
+        plus(start, along, min(max(share, 0.02), 0.98)),
+        normal,
+        (min(max(share, 0.02), 0.98) - share) * inner(normal, along),
+    )
 
 
 @compiled
@@ -295,7 +301,11 @@ def _cut(
             right = normalised(cross(minus(c, a), minus(row(vertices, quads[quad, (turn + 3) % 4]), a)))
             worst = min(inner(left, normal), inner(right, normal))
             cost = min(abs(inner(left, minus(point, a))), abs(inner(right, minus(point, a))))
-            cost += 0.02 * inner(minus(c, a), minus(c, a)) + 0.05 * (1 - worst) + 2 * max(-0.2 - min(worst, inner(left, right)), 0.0)
+            cost += (
+                0.02 * inner(minus(c, a), minus(c, a))
+                + 0.05 * (1 - worst)
+                + 2 * max(-0.2 - min(worst, inner(left, right)), 0.0)
+            )
             if cost < least:
                 best, least = turn, cost
         for half in range(2):

@@ -112,15 +112,21 @@ def _test_boxes(
             for second in range(first + 1, starts[box + 1]):
                 other, apart = members[second], False
                 for axis in range(3):
-                    apart |= (bounds[one, axis] > bounds[other, 3 + axis]) | (bounds[other, axis] > bounds[one, 3 + axis])
+                    apart |= (bounds[one, axis] > bounds[other, 3 + axis]) | (
+                        bounds[other, axis] > bounds[one, 3 + axis]
+                    )
                 if apart:
                     continue
                 for edged, whole in ((one, other), (other, one)):
                     a, b, c = faces[whole, 0], faces[whole, 1], faces[whole, 2]
                     for corner in range(3):
                         p, q = faces[edged, corner], faces[edged, (corner + 1) % 3]
-                        if p not in (a, b, c) and q not in (a, b, c) and _pierces(
-                            row(vertices, p), row(vertices, q), row(vertices, a), row(vertices, b), row(vertices, c)
+                        if (
+                            p not in (a, b, c)
+                            and q not in (a, b, c)
+                            and _pierces(
+                                row(vertices, p), row(vertices, q), row(vertices, a), row(vertices, b), row(vertices, c)
+                            )
                         ):
                             crossing[one] = crossing[other] = True
 

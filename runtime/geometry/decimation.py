@@ -5,12 +5,21 @@ import numpy as np
 
 from ..errors import HyperFlowError
 from .frames import bounding_ball
+from .shading import Shading
 from .triangles import Surface
+
+
+def _is_manifold(vertices: np.ndarray, faces: np.ndarray) -> bool:
+    """Whether no edge is run twice the same way, and the faces round each vertex form one fan."""
+    runs = np.sort(faces.ravel().astype(np.int64) << 32 | np.roll(faces, -1, axis=1).ravel())
+    return bool(np.diff(runs).all()) and Shading(vertices, faces, False).fans().max() + 1 == np.count_nonzero(
+        np.bincount(faces.ravel())
+    )
 
 
 def with_face_count(vertices: np.ndarray, faces: np.ndarray, count: int) -> Surface:
     """About `count` faces, by quadric error (Garland and Heckbert, 1997), or as few as the topology allows."""
-    if not (igl.is_edge_manifold(faces.astype(np.int64))[0] and igl.is_vertex_manifold(faces.astype(np.int64)).all()):
+    if not _is_manifold(vertices, faces):
         raise HyperFlowError("The mesh has edges or vertices at which several sheets meet: clean it up first.")
     centre, radius = bounding_ball(vertices)
     points, count = (vertices - centre) / radius, count - count % 2

@@ -14,10 +14,14 @@ class Membrane:
     def __init__(self, faces: np.ndarray, vertex_count: int) -> None:
         starts, ends = _neighbours(faces, vertex_count)
         valences = np.diff(starts)
-        self.mean = sparse.csr_array((np.repeat(np.float32(1) / valences.astype("f4"), valences), ends, starts), (vertex_count,) * 2)
+        self.mean = sparse.csr_array(
+            (np.repeat(np.float32(1) / valences.astype("f4"), valences), ends, starts), (vertex_count,) * 2
+        )
         """The matrix that averages each vertex's neighbours."""
 
-    def steps(self, bends: np.ndarray, stiffness: np.ndarray, weights: np.ndarray, pulls: np.ndarray, rounds: int) -> np.ndarray:
+    def steps(
+        self, bends: np.ndarray, stiffness: np.ndarray, weights: np.ndarray, pulls: np.ndarray, rounds: int
+    ) -> np.ndarray:
         """The d that minimises sum(stiffness * (bends + mean @ d - d)^2 + weights * d^2 - 2 * pulls * d)."""
         mean, transposed, shape = self.mean, self.mean.T, self.mean.shape
         stiffness, weights = stiffness.astype("f4"), weights.astype("f4")

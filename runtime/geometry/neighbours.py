@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from pykdtree.kdtree import KDTree
 from torch import Tensor
+
+from .search import Search
 
 Nearest = Callable[[Tensor, Tensor], Tensor]
 MAX_PAIRS = 2**26  # held on a GPU at once
@@ -18,9 +19,7 @@ def nearest_indices(queries: Tensor, points: Tensor) -> Tensor:
         parts = queries.split(max(MAX_PAIRS // (len(points) * points.shape[1]), 1), dim=1)
         return torch.cat([torch.cdist(part, points).argmin(dim=2) for part in parts], dim=1)
     pairs = zip(queries.detach().contiguous().numpy(), points.detach().contiguous().numpy(), strict=True)
-    found = np.array([KDTree(among).query(asked)[1] for asked, among in pairs], dtype=np.int64)
-    # A query that is not finite has no neighbour. Its distance to any point will show that.
-    return torch.from_numpy(found).clamp_(max=points.shape[1] - 1)
+    return torch.from_numpy(np.array([Search(among).nearest(asked)[1][:, 0] for asked, among in pairs], np.int64))
 
 
 def take_rows(rows: Tensor, indices: Tensor) -> Tensor:

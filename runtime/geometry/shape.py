@@ -1,6 +1,7 @@
 """What the engine gives back: meshes, and the shapes that they were made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -56,6 +57,21 @@ class Mesh:
     """(n, 3) uint8, sRGB."""
     distances: np.ndarray | None = None
     """(n,): from each vertex to the cloud that it was fitted to."""
+    uvs: np.ndarray | None = None
+    """(m, corners, 2), if it has textures."""
+    texture: np.ndarray | None = None
+    """(size, size, 3) uint8, sRGB, with the bottom row first."""
+    normal_map: np.ndarray | None = None
+    """Likewise, in tangent space."""
+
+    def moved(self, move: Placement) -> Self:
+        shape = self.shape and replace(self.shape, placement=move.after(self.shape.placement))
+        return replace(self, vertices=move.apply(self.vertices), shape=shape)
+
+    @property
+    def is_creased(self) -> bool:
+        """Whether its edges are shaded sharp where they bend much. A flowed sphere is smooth all over."""
+        return self.directions is None or self.normal_map is not None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,10 +1,10 @@
 """Measures of a mesh's faces, and points on them."""
 
 import numpy as np
-from pykdtree.kdtree import KDTree
 
 from .compiled import compiled, in_parallel
 from .edges import length, unit
+from .search import Search
 from .vectors import cross, minus, put, row, scaled
 
 Surface = tuple[np.ndarray, np.ndarray]
@@ -55,8 +55,8 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 def sample_by_area(
     vertices: np.ndarray, faces: np.ndarray, count: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Points on the surface, and the face of each."""
-    cumulative = np.cumsum(length(area_vectors(vertices, faces)))
+    """Points on the surface, and the face of each. Any columns of `vertices` after the third are mixed alike."""
+    cumulative = np.cumsum(length(area_vectors(vertices[:, :3], faces)))
     chosen = np.searchsorted(cumulative, (np.arange(count) + random.random()) / count * cumulative[-1])
     return np.einsum("ij,ijk->ik", random.dirichlet([1, 1, 1], count), vertices[faces[chosen]]), chosen
 
@@ -67,7 +67,7 @@ def sample_evenly(
     """Like `sample_by_area`, but with no clumps: of too many points, the most crowded are removed."""
     points, chosen = sample_by_area(vertices, faces, OVERSAMPLING * count, random)
     while len(points) > count:
-        distances, near = KDTree(points).query(points, k=2)
+        distances, near = Search(points).nearest(points, 2)
         other = np.where(near[:, 0] == np.arange(len(points)), near[:, 1], near[:, 0])
         one_of_a_pair = np.flatnonzero(other < np.arange(len(points)))
         crowded = one_of_a_pair[np.argsort(distances[one_of_a_pair, 1])]

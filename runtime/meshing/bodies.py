@@ -26,9 +26,11 @@ CRUMB = 0.004  # of the points: a separate piece with fewer is left out
 MIRRORS = np.array([[1, 1, 1], [-1, -1, -1], [1, -1, -1], [-1, 1, 1], [-1, 1, -1], [1, -1, 1], [-1, -1, 1], [1, 1, -1]])
 
 
-def body_of(cloud: Cloud, underside: np.ndarray, network: OccupancyNetwork, effort: Effort, random: np.random.Generator) -> tuple[Contour, float]:
+def body_of(cloud: Cloud, underside: np.ndarray, network: OccupancyNetwork, effort: Effort) -> tuple[Contour, float]:
     """The surface, and how far it has been grown beyond the true one. `underside` are points to add on a base."""
-    axes = square_axes(random.permutation(cloud.points[:: len(cloud.points) // 5000 + 1]).astype(float))
+    axes = square_axes(
+        np.random.default_rng(0).permutation(cloud.points[:: len(cloud.points) // 5000 + 1]).astype(float)
+    )
     points = np.concatenate([cloud.with_strays.at_most(MOST_POINTS).points, underside]) @ axes.T
     trusted = np.concatenate([cloud.points[:: len(cloud.points) // MOST_POINTS + 1], underside]) @ axes.T
     view = np.average(cloud.means.views, axis=0, weights=cloud.means.counts) @ axes.T
@@ -56,9 +58,14 @@ def body_of(cloud: Cloud, underside: np.ndarray, network: OccupancyNetwork, effo
 
 
 @torch.no_grad()
-def _codes(network: OccupancyNetwork, points: np.ndarray, grid: Grid, view: np.ndarray | None, mirrors: int) -> torch.Tensor:
+def _codes(
+    network: OccupancyNetwork, points: np.ndarray, grid: Grid, view: np.ndarray | None, mirrors: int
+) -> torch.Tensor:
     middle = grid.origin + (np.array(grid.shape) - 1) * grid.cell / 2
-    voxels = [voxel_features(middle + (points - middle) * each, grid, None if view is None else view * each) for each in MIRRORS[:mirrors]]
+    voxels = [
+        voxel_features(middle + (points - middle) * each, grid, None if view is None else view * each)
+        for each in MIRRORS[:mirrors]
+    ]
     return network(network.stem.weight.new_tensor(np.array(voxels)))
 
 
@@ -69,13 +76,17 @@ def _logits(network: OccupancyNetwork, codes: torch.Tensor, places: np.ndarray) 
     for start in range(0, len(places), 8192):  # so many stay in the processor's cache
         part = slice(start, start + 8192)
         for code, mirror in zip(codes, MIRRORS, strict=False):
-            logits[part] += network.logits(code, code.new_tensor(middle + (places[part] - middle) * mirror)).cpu().numpy()
+            logits[part] += (
+                network.logits(code, code.new_tensor(middle + (places[part] - middle) * mirror)).cpu().numpy()
+            )
     return logits / len(codes) - B["L"]
 
 
 def _field(network: OccupancyNetwork, codes: torch.Tensor, places: np.ndarray) -> np.ndarray:
     middle, planes = (np.array(codes.shape[1:4]) - 1) / 2, np.zeros((len(places), 5), np.float32)
-    planes[:, 3] = np.maximum(-SOFTNESS * _logits(network, codes, places), (np.abs(places - middle) - middle).max(axis=1))
+    planes[:, 3] = np.maximum(
+        -SOFTNESS * _logits(network, codes, places), (np.abs(places - middle) - middle).max(axis=1)
+    )
     return planes
 
 

@@ -38,16 +38,24 @@ def denoised(
     points: np.ndarray, normals: np.ndarray, counts: np.ndarray, patches: Patches, smoothing: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Bilateral filters: first the normals, and then the points along them."""
-    widths = (LIKENESS * smoothing * patches.noise / patches.spacings).clip(1e-3, 0.45 * max(smoothing, 1)).astype(np.float32)
+    widths = (
+        (LIKENESS * smoothing * patches.noise / patches.spacings)
+        .clip(1e-3, 0.45 * max(smoothing, 1))
+        .astype(np.float32)
+    )
     if not smoothing:
         return points, normals
     everywhere = np.arange(len(points))
-    points, normals = _filtered(points, normals, counts, patches, widths, everywhere, NORMAL_ROUNDS * smoothing, smoothing)
+    points, normals = _filtered(
+        points, normals, counts, patches, widths, everywhere, NORMAL_ROUNDS * smoothing, smoothing
+    )
     # Where the normals now agree better than noise alone would let them, the face is flat and has nothing to lose.
     spreads = np.empty(len(points), np.float32)
     in_parallel(_measure_spread, len(points), normals, patches.near, spreads)
     flat = np.flatnonzero(spreads < FLAT * widths)
-    return _filtered(points, normals, counts, patches, 3 * widths, flat, FLAT_ROUNDS * smoothing, FLAT_ROUNDS * smoothing)
+    return _filtered(
+        points, normals, counts, patches, 3 * widths, flat, FLAT_ROUNDS * smoothing, FLAT_ROUNDS * smoothing
+    )
 
 
 def _filtered(
@@ -59,7 +67,9 @@ def _filtered(
         in_parallel(_filter_normals, len(rows), rows, before, patches.near, widths, normals)
     for _ in range(int(np.ceil(place_rounds))):
         before, points = points, points.copy()
-        in_parallel(_filter_points, len(rows), rows, before, normals, counts, patches.near, widths, patches.noise, points)
+        in_parallel(
+            _filter_points, len(rows), rows, before, normals, counts, patches.near, widths, patches.noise, points
+        )
     return points, normals
 
 
@@ -95,7 +105,13 @@ def _likeness(cosine: float, width: float) -> float:
 
 @compiled
 def _filter_normals(
-    start: int, stop: int, rows: np.ndarray, before: np.ndarray, near: np.ndarray, widths: np.ndarray, normals: np.ndarray
+    start: int,
+    stop: int,
+    rows: np.ndarray,
+    before: np.ndarray,
+    near: np.ndarray,
+    widths: np.ndarray,
+    normals: np.ndarray,
 ) -> None:
     for index in rows[start:stop]:
         own, total = row(before, index), ZERO

@@ -1,7 +1,6 @@
 """Drawing the occupancy network's surface onto its points, as finely as their number and noise allow."""
 
 import os
-from dataclasses import dataclass
 
 import igl
 import numpy as np
@@ -17,7 +16,26 @@ from .effort import Effort
 from .flattening import flat_faces
 from .planes import Plane
 
-P = dict(SHRINK=1.0, STIFF=18.0, FAITH=0.5, SPRING=0.0005, CREASE=0.03, FLOOR=0.07, THICK=0.3, CG=25, ROUNDS=0, TOL=2.5, REACH=0.5, SIDE=0.5, TENS=0.0, BLUR=3e-4, LEAST=.02, PLANE=5, SUB=1.1, DAMP=.02)
+P = dict(
+    SHRINK=1.0,
+    STIFF=18.0,
+    FAITH=0.5,
+    SPRING=0.0005,
+    CREASE=0.03,
+    FLOOR=0.07,
+    THICK=0.3,
+    CG=25,
+    ROUNDS=0,
+    TOL=2.5,
+    REACH=0.5,
+    SIDE=0.5,
+    TENS=0.0,
+    BLUR=3e-4,
+    LEAST=0.02,
+    PLANE=5,
+    SUB=1.1,
+    DAMP=0.02,
+)
 P.update(eval(f"dict({os.environ.get('P', '')})"))
 
 
@@ -56,12 +74,20 @@ class _Skin:
         side = np.where(depth > -0.05 * self.edge, 1, -1)  # 1: solid between them, -1: air
         shortfall = (P["THICK"] * self.edge - side * (depth + steps[facing] + steps[other])).clip(0)
         ends = np.concatenate([facing, other])
-        push, votes = (np.bincount(ends, np.tile(each, 2), len(steps)) for each in (side * shortfall / 2, shortfall > 0))
+        push, votes = (
+            np.bincount(ends, np.tile(each, 2), len(steps)) for each in (side * shortfall / 2, shortfall > 0)
+        )
         return steps + push / votes.clip(1)
 
 
 def drawn_onto(
-    body: Contour, growth: float, cloud: Cloud, underside: np.ndarray, base: Plane | None, effort: Effort, smoothing: float
+    body: Contour,
+    growth: float,
+    cloud: Cloud,
+    underside: np.ndarray,
+    base: Plane | None,
+    effort: Effort,
+    smoothing: float,
 ) -> Surface:
     skin, refuge = _Skin(body.vertices, body.faces), body.refuge
     shrinks = int(np.ceil(P["SHRINK"] * growth / (0.3 * skin.edge)))
@@ -71,7 +97,10 @@ def drawn_onto(
     points = np.concatenate([means.points, underside], dtype=np.float32)
     nearest = skin.search.nearest(points)[1][:, 0]
     # Among few points curvature passes for noise, so the network's surface is the better yardstick.
-    noise = min(cloud.patches.noise, 1.48 * float(np.median(np.abs(dot(points - skin.vertices[nearest], skin.normals[nearest])))))
+    noise = min(
+        cloud.patches.noise,
+        1.48 * float(np.median(np.abs(dot(points - skin.vertices[nearest], skin.normals[nearest])))),
+    )
     _draw(skin, points, noise, cloud.spacing, P["ROUNDS"] or effort.rounds, smoothing)
     while skin.edge > P["SUB"] * max(cloud.spacing, 4 * noise) / effort.fineness and 8 * len(skin.faces) < effort.cells:
         both, faces = igl.upsample(np.hstack([skin.vertices, refuge]), skin.faces)
@@ -86,11 +115,17 @@ def drawn_onto(
 
 
 def _draw(skin: _Skin, points: np.ndarray, noise: float, spacing: float, rounds: int, smoothing: float) -> None:
-    moved, counts, expected = np.zeros(len(skin.vertices), "f4"), np.ones(len(points), "f4"), P["FAITH"] * skin.blurred(skin.bends)
+    moved, counts, expected = (
+        np.zeros(len(skin.vertices), "f4"),
+        np.ones(len(points), "f4"),
+        P["FAITH"] * skin.blurred(skin.bends),
+    )
     flat = None
     for index in range(rounds):
         nearest = skin.search.nearest(points)[1][:, 0]
-        weights, pulls = pull_of(points, counts, nearest, skin.vertices, skin.normals, P["TOL"] * noise + P["REACH"] * skin.edge, skin.edge)
+        weights, pulls = pull_of(
+            points, counts, nearest, skin.vertices, skin.normals, P["TOL"] * noise + P["REACH"] * skin.edge, skin.edge
+        )
         stiffness = max(smoothing, 0.1) * P["STIFF"] * max(min(noise * spacing, P["BLUR"]) / skin.edge**2, P["LEAST"])
         # Where the surface already bends much, bending costs less: so edges sharpen and rims stay.
         curvature = 8 * skin.blurred(skin.bends) / skin.edge**2

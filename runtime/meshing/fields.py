@@ -44,7 +44,9 @@ class OrientedPoints:
 def solid_field(places: np.ndarray, cloud: OrientedPoints, winding: Winding, cell: float, floored: bool) -> np.ndarray:
     planes, distances, near = _local_planes(places, cloud)
     grid = (winding.values, winding.origin, winding.cell)
-    in_parallel(_close_gaps, len(places), places, distances, near, cloud.spacings, cloud.clean, *grid, cell, floored, planes)
+    in_parallel(
+        _close_gaps, len(places), places, distances, near, cloud.spacings, cloud.clean, *grid, cell, floored, planes
+    )
     return planes
 
 

@@ -37,14 +37,16 @@ def finished(meshes: list[Mesh], source: Source, kind: str, notes: list[str]) ->
     whole = joined([(mesh.vertices, as_triangles(mesh.faces)) for mesh in meshes])
     search = Search(source.gathered(lambda each: source.in_frame(each, each.points)))
     distances, near = search.nearest(whole[0], 1 if source.rows.colours is None else 3)
-    colours = None if source.rows.colours is None else blended(distances, source.gathered(lambda each: each.means.colours)[near])
+    colours = (
+        None
+        if source.rows.colours is None
+        else blended(distances, source.gathered(lambda each: each.means.colours)[near]).round().astype(np.uint8)
+    )
     spacings = source.gathered(lambda each: np.sqrt(each.areas) * each.placement.scale / placement.scale)
 
     misses = report.misses_of(whole, placement.undo(source.rows.probes(report.PROBES)))
-    warnings = report.about_the_points(misses, cloud, kind == "solid", len(source.rows.used) - source.dropped)
+    warnings = report.about_the_points(misses, cloud, kind == "solid", int(np.count_nonzero(source.rows.used)))
     warnings += report.about_guesses(whole, distances[:, 0], spacings[near[:, 0]]) + list(dict.fromkeys(notes))
-    if source.dropped:
-        warnings.append(f"{source.dropped:,} points were repeated, zero or not finite, and were dropped.")
 
     results, start = [], 0
     for mesh in meshes:

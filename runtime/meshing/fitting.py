@@ -20,7 +20,12 @@ SATURATION = 0.05
 
 
 def fitted(
-    guess: Guess, points: np.ndarray, spacing: float, steps: int, random: np.random.Generator, progress: Callable[[float], None]
+    guess: Guess,
+    points: np.ndarray,
+    spacing: float,
+    steps: int,
+    random: np.random.Generator,
+    progress: Callable[[float], None],
 ) -> Shape:
     latent_steps = steps // 7
     weight_steps = steps - latent_steps

@@ -1,13 +1,16 @@
 """Finding the flat faces of a mesh that lies on few, noisy points, so that they do not ripple with the noise."""
 
+import os
+
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..geometry.edges import dot
 from ..geometry.fairing import Membrane
 from ..geometry.frames import principal_axes
-import os
-LEAST_POINTS, MOST_FACES, TRIALS, PARALLEL, CURVED, ROUGHER, BAND = eval(os.environ.get("FL", "20,24,60,0.94,3.5,1.35,1.5"))
+
+LEAST_POINTS, MOST_FACES, TRIALS, PARALLEL, CURVED, ROUGHER, BAND = eval(
+    os.environ.get("FL", "20,24,60,0.94,3.5,1.35,1.5")
+)
 
 
 def flat_faces(
@@ -55,4 +58,6 @@ def _is_flat(points: np.ndarray, noise: float) -> bool:
     heights, u, v = points.T
     terms = np.stack([np.ones_like(u), u, v, u * u, u * v, v * v], axis=1)
     left = np.square(heights - terms @ np.linalg.lstsq(terms, heights, rcond=None)[0]).sum()
-    return bool((heights @ heights - left) / 3 < CURVED * left / (len(u) - 6) + 1e-12 and heights.std() < ROUGHER * noise + 1e-5)
+    return bool(
+        (heights @ heights - left) / 3 < CURVED * left / (len(u) - 6) + 1e-12 and heights.std() < ROUGHER * noise + 1e-5
+    )

@@ -24,7 +24,9 @@ def above_ground(rows: Rows, cloud: Cloud) -> tuple[Rows, Plane] | None:
     offsets = np.abs(plane.heights(rows.probes()))  # the user's own points are noisier than their means
     clearance = CLEARANCE * np.median(offsets[offsets < (3 * ground.thickness + 0.004) * scale]) + 1e-4 * scale
     with np.errstate(invalid="ignore"):
-        clear = [plane.heights(rows.points[start : start + CHUNK]) > clearance for start in range(0, len(rows.points), CHUNK)]
+        clear = [
+            plane.heights(rows.points[start : start + CHUNK]) > clearance for start in range(0, len(rows.points), CHUNK)
+        ]
     return replace(rows, used=rows.used & np.concatenate(clear)), plane
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..checkpoints.loading import ModelChoice
 from ..errors import HyperFlowError
-from ..limits import MAX_SEED, MAX_SMOOTHING, check_faces, check_range
+from ..limits import MAX_SEED, MAX_SMOOTHING, check_faces, check_range, check_texture_size
 from .effort import QUALITIES, Effort
 from .resolution import QUADS_NEED_SPHERE
 
-CELLS_PER_FACE, FEWEST_CELLS = 6, 60_000  # a light mesh is decimated from one no finer than this, to save time
+CELLS_PER_FACE, FEWEST_CELLS = 5, 25_000  # a light mesh is decimated from one no finer than this, to save time
 CHOICES = {"quality": tuple(QUALITIES), "topology": ("auto", "sphere"), "surface": ("auto", "solid", "open")}
 
 
@@ -28,6 +28,8 @@ class MeshArguments(TypedDict, total=False):
     smoothing: float
     remove_ground: bool
     faces: int | None
+    texture: int | None
+    upright: bool
     quads: bool
     fit: bool
     trim: bool
@@ -50,6 +52,8 @@ class Options:
     remove_ground: bool = False
     split: bool = False
     faces: int | None = None
+    texture: int | None = None
+    upright: bool = False
     quads: bool = False
     fit: bool = True
     trim: bool = False
@@ -69,6 +73,8 @@ class Options:
             raise HyperFlowError("Trimming leaves a mesh open, so it cannot be solid too: choose one.")
         if self.faces is not None:
             check_faces(self.faces)
+        if self.texture is not None:
+            check_texture_size(self.texture)
         check_range("smoothing", self.smoothing, 0.0, MAX_SMOOTHING)
         check_range("seed", self.seed, 0, MAX_SEED)
 
@@ -79,6 +85,6 @@ class Options:
     @property
     def effort(self) -> Effort:
         effort = QUALITIES[self.quality]
-        if self.faces is None or self.split:
+        if self.faces is None or self.split or self.texture:
             return effort
         return replace(effort, cells=min(effort.cells, max(CELLS_PER_FACE * self.faces, FEWEST_CELLS)))

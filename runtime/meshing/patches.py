@@ -7,7 +7,7 @@ import numpy as np
 
 from ..geometry.compiled import compiled, in_parallel
 from ..geometry.search import Search
-from ..geometry.vectors import ZERO, inner, least_axis, minus, plus, plus_square, put, row, scaled
+from ..geometry.vectors import ZERO, least_axis, minus, plus, plus_square, put, row, scaled
 
 NEIGHBOURS = 16  # with the point itself
 INNER = 7  # so few span little curvature
@@ -42,15 +42,20 @@ class Patches:
         near = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32).take(self.near.compress(kept, axis=0))
         rows, columns = np.nonzero(near < 0)
         near[rows, columns] = rows
-        return Patches(near, *(each.compress(kept, axis=0) for each in (self.spacings, self.centres, self.normals, self.spreads)), self.noise)
+        return Patches(
+            near,
+            *(each.compress(kept, axis=0) for each in (self.spacings, self.centres, self.normals, self.spreads)),
+            self.noise,
+        )
 
 
 def patches_of(search: Search, counts: np.ndarray, centres: np.ndarray | None = None) -> Patches:
     """Round each of the search's points, or each of `centres`. `counts` says how many points each stands for."""
     distances, near = search.nearest(search.points if centres is None else centres, NEIGHBOURS)
-    middles, normals, spreads = planes_through(search.points, counts, near)
+    points = search.points.astype(np.float32, copy=False)
+    middles, normals, spreads = planes_through(points, counts, near)
     stride = len(near) // 10_000 + 1
-    closest = planes_through(search.points, counts, near[::stride, :INNER].copy())[2]
+    closest = planes_through(points, counts, near[::stride, :INNER].copy())[2]
     wide, close = spreads[::stride, 0], closest[:, 0]
     noise = min(np.quantile(wide, QUIET_SHARE) / QUIET_BIAS, np.quantile(close, QUIET_SHARE) / INNER_BIAS)
     if np.mean(close < LAYERED * wide) > LAYERED_SHARE:  # depths that were rounded lie in flat layers, and hide it
@@ -59,7 +64,9 @@ def patches_of(search: Search, counts: np.ndarray, centres: np.ndarray | None = 
     return Patches(near, spacings, middles, normals, spreads, float(noise))
 
 
-def planes_through(points: np.ndarray, counts: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def planes_through(
+    points: np.ndarray, counts: np.ndarray, near: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     centres, normals, spreads = (np.empty((len(near), 3), np.float32) for _ in range(3))
     in_parallel(_fit_planes, len(near), points, counts, near, centres, normals, spreads)
     return centres, normals, spreads

@@ -7,15 +7,18 @@ from typing import Literal, Unpack, overload
 import numpy as np
 
 from ..checkpoints.checkpoint import Model
-from ..checkpoints.loading import load_all
+from ..checkpoints.loading import load_all, terms_of
+from ..files.scan import Scan
 from ..geometry.decimation import with_face_count
 from ..geometry.frames import bounding_ball
 from ..geometry.pieces import joined
 from ..geometry.shape import FittedMesh, Mesh, Placement, Shape
 from ..geometry.triangles import Surface, as_triangles, sample_by_area
-from ..limits import DEFAULT_FACES
+from ..limits import ASSET_FACES, DEFAULT_FACES
+from ..model.devices import device_for_fitting
 from ..model.threads import one_thread
 from ..model.triangulation import triangulate
+from .assets import stood_upright, textured
 from .cloud import Cloud, gatherings, prepare
 from .effort import QUALITIES
 from .finishing import Source, finished
@@ -26,6 +29,7 @@ from .planes import Plane
 from .pose import best_guess
 from .report import about_face_count
 from .rows import usable_rows
+from .sampling import as_cloud
 from .sides import facing_out, sides_of
 from .splitting import things_of
 from .surfacing import surfaced
@@ -37,53 +41,95 @@ KEPT_GROUND = "A floor or table was seen and kept: the option to remove the grou
 
 
 @overload
-def mesh(points: np.ndarray, *, split: Literal[False] = False, **options: Unpack[MeshArguments]) -> FittedMesh: ...
+def mesh(
+    points: np.ndarray | Scan, *, split: Literal[False] = False, **options: Unpack[MeshArguments]
+) -> FittedMesh: ...
 @overload
-def mesh(points: np.ndarray, *, split: Literal[True], **options: Unpack[MeshArguments]) -> list[FittedMesh]: ...
-def mesh(points: np.ndarray, *, split: bool = False, **options: Unpack[MeshArguments]) -> FittedMesh | list[FittedMesh]:
-    """A mesh on (n, 3) `points`, in their own place and units. With `split`, a list with one for each thing.
+def mesh(points: np.ndarray | Scan, *, split: Literal[True], **options: Unpack[MeshArguments]) -> list[FittedMesh]: ...
+def mesh(
+    points: np.ndarray | Scan, *, split: bool = False, **options: Unpack[MeshArguments]
+) -> FittedMesh | list[FittedMesh]:
+    """A mesh on (n, 3) `points` or on a scan, in their own place and units. With `split`, one for each thing.
 
     docs/python.md describes the options.
     """
-    results = meshes(points, Options(split=split, **options))
+    results = meshes(points if isinstance(points, Scan) else Scan(points), Options(split=split, **options))
     return results if split else results[0]
 
 
 @one_thread()
-def meshes(points: np.ndarray, options: Options) -> list[FittedMesh]:
-    models, random = load_all(options.model, options.device, options.commercial_only), np.random.default_rng(options.seed)
-    source, floor, notes = _gathered(points, options)
+def meshes(scan: Scan, options: Options) -> list[FittedMesh]:
+    if options.texture and not options.faces:
+        options = replace(options, faces=ASSET_FACES)
+    models = load_all(options.model, device_for_fitting(options.device), options.commercial_only)
+    random, (source, floor, notes) = np.random.default_rng(options.seed), _gathered(scan, options)
     options.progress(0.15)
     if options.flow_only:
-        return finished([_flowed(source.clouds[0], models, options, random)], source, "open" if options.trim else "solid", notes)
+        lights, kind = [_flowed(source.clouds[0], models, options, random)], "solid"
+        heavies = [(each.vertices, each.faces) for each in lights]
+    else:
+        whole, kind = _whole(source, floor, options, notes)
+        heavies = things_of(whole, kind == "solid" and not options.trim) if options.split else [whole]
+        options.progress(0.7)
+        # Decimating takes far longer than meshing again more coarsely.
+        coarse = replace(
+            options, texture=None, surface=options.surface if options.trim else kind, progress=lambda _: None
+        )
+        again = options.texture and not options.split and len(whole[1]) > 4 * coarse.effort.cells
+        starts = [_whole(source, floor, coarse, [])[0]] if again else heavies
+        lights = [_lightened(each, kind == "solid" and not options.trim, models, options, notes) for each in starts]
+    options.progress(0.85)
+    notes += [
+        text
+        for model in models
+        if any(each.shape and each.shape.model == model.source for each in lights)
+        for text in terms_of(model)
+    ]
+    results = finished(lights, source, "open" if options.trim else kind, notes)
+    if options.texture:
+        placed = (Mesh(vertices=source.clouds[0].placement.apply(vertices), faces=faces) for vertices, faces in heavies)
+        results = [
+            textured(light, heavy, source.rows, options.texture) for light, heavy in zip(results, placed, strict=True)
+        ]
+    return [stood_upright(each) for each in results] if options.upright else results
 
-    surfaces, kind = [], options.surface
-    for cloud in source.clouds:  # the bulk decides what the far things are
-        made = surfaced(cloud, floor and within(floor, cloud.placement), replace(options, surface=kind), random)
+
+def _whole(source: Source, floor: Plane | None, options: Options, notes: list[str]) -> tuple[Surface, str]:
+    surfaces = []
+    for cloud in source.clouds:
+        made = surfaced(cloud, floor and within(floor, cloud.placement), options)
         surfaces.append((source.in_frame(cloud, made.surface[0]), made.surface[1]))
-        notes += [KEPT_GROUND] * (made.has_ground and KEPT_GROUND not in notes)
-        kind = made.kind
-    options.progress(0.75)
-    kind, whole, results = "open" if options.trim else kind, joined(surfaces), []
-    for thing in things_of(whole, kind == "solid") if options.split else [whole]:
-        surface = thing if options.faces is None else with_face_count(*thing, options.faces)
-        if options.faces is not None:
-            notes += about_face_count(thing, surface, options.faces, kind == "solid")
-        results.append(Mesh(vertices=surface[0], faces=surface[1], shape=_sketch(surface, models, options, random)))
-    options.progress(0.9)
-    return finished(results, source, kind, notes)
+        notes += [KEPT_GROUND] * made.has_ground
+        options = replace(options, surface="auto" if options.trim else made.kind)  # the bulk decides for far things
+    return joined(surfaces), made.kind
 
 
-def _gathered(points: np.ndarray, options: Options) -> tuple[Source, Plane | None, list[str]]:
+def _lightened(thing: Surface, closed: bool, models: Sequence[Model], options: Options, notes: list[str]) -> Mesh:
+    surface = thing
+    if options.faces is not None:
+        surface = with_face_count(*thing, options.faces)
+        notes += about_face_count(thing, surface, options.faces, closed)
+    return Mesh(
+        vertices=surface[0],
+        faces=surface[1],
+        shape=_sketch(surface, models, options, np.random.default_rng(options.seed)),
+    )
+
+
+def _gathered(scan: Scan, options: Options) -> tuple[Source, Plane | None, list[str]]:
     """The clouds to mesh, the plane of a ground that was removed, and notes for the user."""
-    rows = usable_rows(points, options.normals, options.colours, options.scanner)
-    dropped, floor, notes = len(rows.used) - int(np.count_nonzero(rows.used)), None, []
+    given = {name: each for name in ("normals", "colours", "scanner") if (each := getattr(options, name)) is not None}
+    cloud = as_cloud(replace(scan, **given))
+    rows = usable_rows(cloud.points, cloud.normals, cloud.colours, cloud.scanner)
+    dropped, floor, notes = len(rows.used) - int(np.count_nonzero(rows.used)), None, list(scan.notes)
+    if dropped:
+        notes.append(f"{dropped:,} points were repeated, zero or not finite, and were dropped.")
     if options.remove_ground:
         found = above_ground(rows, prepare(rows, gatherings(rows)[0], QUALITIES["standard"].means // 4))
         rows, floor = found or (rows, None)
         notes += [NO_GROUND] * (found is None)
     clouds = [prepare(rows, probes, options.effort.means) for probes in gatherings(rows)]
-    return Source(rows, clouds, dropped), floor, notes
+    return Source(rows, clouds, dropped + scan.dropped), floor, notes
 
 
 def _flowed(cloud: Cloud, models: Sequence[Model], options: Options, random: np.random.Generator) -> Mesh:
@@ -105,9 +151,13 @@ def _flowed(cloud: Cloud, models: Sequence[Model], options: Options, random: np.
 def _sketch(surface: Surface, models: Sequence[Model], options: Options, random: np.random.Generator) -> Shape:
     """A latent and a flow for a surface that was found without them."""
     vertices, faces = surface
-    points = random.permutation(sample_by_area(vertices, faces[:: len(faces) // 30_000 + 1], MAX_TARGETS // 2, random)[0])
+    points = random.permutation(
+        sample_by_area(vertices, faces[:: len(faces) // 30_000 + 1], MAX_TARGETS // 2, random)[0]
+    )
     centre, radius = bounding_ball(points)
-    shape = _shape((points - centre) / radius, 0.0, models, options.effort.fit_steps // SKETCH, options, random, lambda _: None)
+    shape = _shape(
+        (points - centre) / radius, 0.0, models, options.effort.fit_steps // SKETCH, options, random, lambda _: None
+    )
     return replace(shape, placement=Placement(np.eye(3), radius, centre).after(shape.placement))
 
 

@@ -31,7 +31,9 @@ def is_place(cloud: Cloud, sides: Sides, facing: np.ndarray, ground: Ground | No
     if len(shares) < MANY_POINTS:
         return False
     if one_sidedness > ONE_SIDED:
-        return _fills_a_cameras_frame(cloud, facing) or bool(ground and ground.share > GROUND and ground.open_share > GROUND_IN_OPEN and unbacked > CLUTTER)
+        return _fills_a_cameras_frame(cloud, facing) or bool(
+            ground and ground.share > GROUND and ground.open_share > GROUND_IN_OPEN and unbacked > CLUTTER
+        )
     cluttered = sizes[sizes < SCRAP].sum() > CLUTTER and unbacked > CLUTTER
     return cluttered or _is_seen_from_within(cloud, sides) or _is_furnished(cloud, sides, ground)
 
@@ -39,7 +41,9 @@ def is_place(cloud: Cloud, sides: Sides, facing: np.ndarray, ground: Ground | No
 def is_stood_on(cloud: Cloud, ground: Ground | None) -> bool:
     """Whether the plane is a floor or a table, and not a thing's own flat face."""
     least = GROUND if len(cloud.points) >= MANY_POINTS else GROUND_OF_FEW
-    return bool(ground and ground.share > least and ground.open_share > GROUND_IN_OPEN and ground.hidden_share > GROUND_HIDDEN)
+    return bool(
+        ground and ground.share > least and ground.open_share > GROUND_IN_OPEN and ground.hidden_share > GROUND_HIDDEN
+    )
 
 
 def _is_field(cloud: Cloud, one_sidedness: float) -> bool:
@@ -48,7 +52,11 @@ def _is_field(cloud: Cloud, one_sidedness: float) -> bool:
     points = points @ principal_axes(points).T
     depth, width, _ = points.std(axis=0)
     outline = ConvexHull(points[:, 1:], qhull_options="QJ").volume
-    return bool(one_sidedness > FIELD_FACING and depth < FIELD_DEPTH * width and one_sidedness * cloud.areas.sum() > FIELD_FILL * outline)
+    return bool(
+        one_sidedness > FIELD_FACING
+        and depth < FIELD_DEPTH * width
+        and one_sidedness * cloud.areas.sum() > FIELD_FILL * outline
+    )
 
 
 def _fills_a_cameras_frame(cloud: Cloud, facing: np.ndarray) -> bool:
@@ -69,7 +77,10 @@ def _is_seen_from_within(cloud: Cloud, sides: Sides) -> bool:
     """Whether the file says so, or the points thin out with the square of their distance from a spot inside."""
     points, chosen = cloud.by_area(PROBES)
     if sides.given:
-        return bool(np.mean(dot(sides.normals[chosen], unit(points.mean(axis=0) - points)) > 0) > 0.7 and (cloud.means.views.any() or _thins_out(cloud, points, chosen)))
+        return bool(
+            np.mean(dot(sides.normals[chosen], unit(points.mean(axis=0) - points)) > 0) > 0.7
+            and (cloud.means.views.any() or _thins_out(cloud, points, chosen))
+        )
     return _thins_out(cloud, points, chosen)
 
 
@@ -83,7 +94,9 @@ def _thins_out(cloud: Cloud, points: np.ndarray, chosen: np.ndarray) -> bool:
     slopes = expected @ density / np.square(expected).sum(axis=1)
     # Scanned from outside, a thing may be denser on one side, but a stand there would lie in no hollow.
     roomy = np.quantile(distances, 0.01, axis=1) > 0.15 * np.median(distances, axis=1)
-    return bool(np.any(roomy & (unit(expected) @ unit(density) > FALL_OFF) & (slopes > 0.6) & (expected.std(axis=1) > 0.5)))
+    return bool(
+        np.any(roomy & (unit(expected) @ unit(density) > FALL_OFF) & (slopes > 0.6) & (expected.std(axis=1) > 0.5))
+    )
 
 
 def _is_furnished(cloud: Cloud, sides: Sides, ground: Ground | None) -> bool:

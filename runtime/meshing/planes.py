@@ -59,13 +59,19 @@ def ground_of(cloud: Cloud) -> Ground | None:
         for _ in range(4):
             plane = _fitted(points[members])
             thickness = 4.5 * np.median(np.abs(plane.heights(points[members]))) + 1e-5  # three deviations
-            members = (np.abs(plane.heights(points)) < min(1.5 * thickness, 2 * tolerance)) & (np.abs(normals @ plane.up) > PARALLEL)
+            members = (np.abs(plane.heights(points)) < min(1.5 * thickness, 2 * tolerance)) & (
+                np.abs(normals @ plane.up) > PARALLEL
+            )
             if members.mean() < LEAST_GROUND:
                 break
         else:
             found.append(_as_ground(plane, thickness, points, members, cloud))
     # Between a room's floor and its ceiling, only the file's own up can decide.
-    return max(filter(None, found), key=lambda each: each.share * (0.1 + each.open_share) * (2 + each.plane.up[2]), default=None)
+    return max(
+        filter(None, found),
+        key=lambda each: each.share * (0.1 + each.open_share) * (2 + each.plane.up[2]),
+        default=None,
+    )
 
 
 def _as_ground(plane: Plane, thickness: float, points: np.ndarray, members: np.ndarray, cloud: Cloud) -> Ground | None:

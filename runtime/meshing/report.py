@@ -37,7 +37,9 @@ def misses_of(surface: Surface, probes: np.ndarray) -> Misses:
         offsets = repeated - trimesh.triangles.closest_point(vertices[tried], repeated)
     distances = np.nan_to_num(length(offsets), nan=np.inf).reshape(nearest.shape)
     best = np.arange(len(probes)) * nearest.shape[1] + distances.argmin(axis=1)
-    return Misses(probes, distances.min(axis=1), dot(unit(offsets[best]), unit(area_vectors(vertices, tried[best]))) < 0)
+    return Misses(
+        probes, distances.min(axis=1), dot(unit(offsets[best]), unit(area_vectors(vertices, tried[best]))) < 0
+    )
 
 
 def about_the_points(misses: Misses, cloud: Cloud, closed: bool, count: int) -> list[str]:
@@ -49,7 +51,9 @@ def about_the_points(misses: Misses, cloud: Cloud, closed: bool, count: int) -> 
     if len(outside) >= MIN_POINTS:
         patches = patches_of(Search(misses.probes[outside]), np.ones(len(outside), np.float32))
         # Noise and strays near a surface make a flat layer too, but that lies close to the mesh.
-        flat = (np.median(patches.roughness[patches.near], axis=1) < FLAT) & (misses.distances[outside] > 2 * FARTHEST_NEAR)
+        flat = (np.median(patches.roughness[patches.near], axis=1) < FLAT) & (
+            misses.distances[outside] > 2 * FARTHEST_NEAR
+        )
         parts = int(flat.sum()) if flat.sum() >= MIN_POINTS / 2 else 0
     found, total = [], len(far)
     if buried.sum() > max(MOST_MISSED * total, len(outside)):
@@ -58,7 +62,9 @@ def about_the_points(misses: Misses, cloud: Cloud, closed: bool, count: int) -> 
     elif (strays := (far.sum() - parts) / total) > MOST_MISSED:
         found.append(f"{strays:.0%} of the points lie off the surface, and were taken for strays.")
     if parts:
-        found.append(f"The mesh misses a part with about {parts * count // total:,} points: try meshing that by itself.")
+        found.append(
+            f"The mesh misses a part with about {parts * count // total:,} points: try meshing that by itself."
+        )
     return found
 
 
@@ -75,7 +81,10 @@ def about_face_count(before: Surface, after: Surface, wanted: int, closed: bool)
     if len(after[1]) > wanted:
         found.append(f"{wanted:,} faces cannot hold all the mesh's pieces and holes, so it has {len(after[1]):,}.")
     if closed:
-        volumes = [dot(vertices[faces[:, 0]] - before[0][0], area_vectors(vertices, faces)).sum() for vertices, faces in (before, after)]
+        volumes = [
+            dot(vertices[faces[:, 0]] - before[0][0], area_vectors(vertices, faces)).sum()
+            for vertices, faces in (before, after)
+        ]
         if (change := abs(volumes[1] / volumes[0] - 1)) > MOST_VOLUME_CHANGE:
             found.append(f"{len(after[1]):,} faces are too few for this shape: its volume changed by {change:.0%}.")
     return found

@@ -1,16 +1,17 @@
 """Giving a finished mesh another number of faces, without fitting again."""
 
+import warnings
 from dataclasses import replace
 
-from pykdtree.kdtree import KDTree
-
 from ..appearance.colouring import colours_at
-from ..errors import HyperFlowError
+from ..errors import FitWarning, HyperFlowError
 from ..geometry.decimation import with_face_count
+from ..geometry.search import Search
 from ..geometry.shape import Mesh
 from ..geometry.triangles import as_triangles, is_closed
 from ..limits import check_faces
 from ..model.triangulation import triangulate
+from .report import about_face_count
 
 QUADS_NEED_SPHERE = "Quads need the sphere topology: mesh the cloud with that, or switch quads off."
 
@@ -23,11 +24,14 @@ def remesh(mesh: Mesh, faces: int, quads: bool = False, device: str = "auto") ->
     elif quads:
         raise HyperFlowError(QUADS_NEED_SPHERE)
     else:
-        vertices, triangles = with_face_count(mesh.vertices, as_triangles(mesh.faces), faces)
+        before = mesh.vertices, as_triangles(mesh.faces)
+        vertices, triangles = with_face_count(*before, faces)
         result = Mesh(vertices=vertices, faces=triangles, shape=mesh.shape)
-    tree = KDTree(mesh.vertices)
+        for text in about_face_count(before, (vertices, triangles), faces, is_closed(triangles)):
+            warnings.warn(text, FitWarning, stacklevel=2)
+    tree = Search(mesh.vertices)
     return replace(
         result,
-        colours=None if mesh.colours is None else colours_at(result.vertices, tree, mesh.vertices, mesh.colours),
-        distances=None if mesh.distances is None else mesh.distances[tree.query(result.vertices)[1]],
+        colours=None if mesh.colours is None else colours_at(result.vertices, tree, mesh.colours),
+        distances=None if mesh.distances is None else mesh.distances[tree.nearest(result.vertices)[1][:, 0]],
     )

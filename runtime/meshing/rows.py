@@ -74,7 +74,9 @@ def _check_arrays(points: np.ndarray, extras: dict[str, np.ndarray | None]) -> N
         raise HyperFlowError(f"The cloud has {len(points):,} points, and the limit is {MAX_POINTS:,}.")
     for name, extra in extras.items():
         if extra is not None and (extra.shape != points.shape or extra.dtype.kind not in "fiu"):
-            raise HyperFlowError(f"The {name} must be {points.shape} numbers like the points, not {extra.dtype} {extra.shape}.")
+            raise HyperFlowError(
+                f"The {name} must be {points.shape} numbers like the points, not {extra.dtype} {extra.shape}."
+            )
 
 
 @compiled

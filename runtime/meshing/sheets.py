@@ -31,7 +31,9 @@ def sheets_of(cloud: Cloud, layout: Layout, smoothing: float) -> Surface:
     near, given = cloud.patches.near, layout.points
     rough = np.flatnonzero(cloud.patches.roughness.take(near).mean(axis=1) > ROUGH)
     starts, count = np.arange(len(rough) + 1) * near.shape[1], near.shape[1]
-    mean = sparse.csr_array((np.full(len(rough) * count, 1 / count, "f4"), near[rough].ravel(), starts), (len(rough), len(near)))
+    mean = sparse.csr_array(
+        (np.full(len(rough) * count, 1 / count, "f4"), near[rough].ravel(), starts), (len(rough), len(near))
+    )
     points, normals = given.points.copy(), given.normals.copy()
     for _ in range(NORMAL_ROUNDS):
         normals[rough] = mean @ normals
@@ -51,7 +53,9 @@ def sheets_of(cloud: Cloud, layout: Layout, smoothing: float) -> Surface:
 
 
 @compiled
-def _raise(start: int, stop: int, distances: np.ndarray, near: np.ndarray, reliefs: np.ndarray, vertices: np.ndarray) -> None:
+def _raise(
+    start: int, stop: int, distances: np.ndarray, near: np.ndarray, reliefs: np.ndarray, vertices: np.ndarray
+) -> None:
     for index in range(start, stop):
         relief, total = ZERO, 0.0
         for rank in range(near.shape[1]):

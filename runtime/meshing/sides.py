@@ -41,7 +41,10 @@ def sides_of(cloud: Cloud) -> Sides:
         if np.mean(leaning != 0) > 0.5:
             usual = np.where(np.bincount(regions, leaning * own) < 0, -1, 1)[regions] * own
             signs = np.where(np.abs(leaning) > 0.2, np.sign(leaning), usual).astype(np.float32)
-            if np.sum((votes * signs[:, None] * signs[near[:, 1 : 1 + votes.shape[1]]]).clip(max=0)) > -MOST_DISSENT * np.abs(votes).sum():
+            if (
+                np.sum((votes * signs[:, None] * signs[near[:, 1 : 1 + votes.shape[1]]]).clip(max=0))
+                > -MOST_DISSENT * np.abs(votes).sum()
+            ):
                 signs, dissent = settled(near, votes, signs)
                 return Sides(normals * signs[:, None], clean, regions, dissent, True)
     signs, dissent = settled(near, votes, own)
@@ -65,7 +68,9 @@ def facing_out(cloud: Cloud, sides: Sides) -> np.ndarray:
         step = winding.cell * normals[asked]
         behind, before = winding.at(cloud.points[asked] - step), winding.at(cloud.points[asked] + step)
         # A closed region faces out in the open, and in within a body. A patch in a gap has the body behind it.
-        wishes = bulges[regions[asked]] * (1 - behind - before) + (behind - before) * radii[regions[asked]] / winding.cell
+        wishes = (
+            bulges[regions[asked]] * (1 - behind - before) + (behind - before) * radii[regions[asked]] / winding.cell
+        )
         later = order[count:]
         signs[later] = np.where(np.bincount(regions[asked], wishes * areas[asked], len(sizes))[later] < 0, -1, 1)
     return normals * signs[regions, None]

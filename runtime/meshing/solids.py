@@ -32,7 +32,13 @@ def enclosure_of(layout: Layout, floored: bool, effort: Effort | None) -> Enclos
     if floored:
         layout = replace(layout, points=layout.points.only(layout.points.points[:, 2] > 0))
     points = layout.points
-    winding = winding_of(points.points, points.areas, WINDING_CELLS * effort.cells if effort else SURVEY_CELLS, FINEST_WINDING * layout.cell, floored)
+    winding = winding_of(
+        points.points,
+        points.areas,
+        WINDING_CELLS * effort.cells if effort else SURVEY_CELLS,
+        FINEST_WINDING * layout.cell,
+        floored,
+    )
     winding, unbacked = levelled(winding, points.points, points.normals, points.spacings)
     return Enclosure(layout, winding, floored, float(unbacked.mean()))
 
@@ -49,7 +55,9 @@ def footprint_of(enclosure: Enclosure, spacing: float) -> np.ndarray:
 
 def solid_of(enclosure: Enclosure, smoothing: float) -> Surface:
     layout = enclosure.layout
-    field = partial(solid_field, cloud=layout.points, winding=enclosure.winding, cell=layout.cell, floored=enclosure.floored)
+    field = partial(
+        solid_field, cloud=layout.points, winding=enclosure.winding, cell=layout.cell, floored=enclosure.floored
+    )
     rough = contour(field, layout.points.points, layout.cell)
     if enclosure.floored:
         rough.pinned[rough.vertices[:, 2] < 0.01 * layout.cell] = True

@@ -37,7 +37,7 @@ class Surfaced:
     has_ground: bool
 
 
-def surfaced(cloud: Cloud, floor: Plane | None, options: Options, random: np.random.Generator) -> Surfaced:
+def surfaced(cloud: Cloud, floor: Plane | None, options: Options) -> Surfaced:
     """`floor` is a ground that has been removed, on which the things stood."""
     effort, sides, ground = options.effort, sides_of(cloud), None if floor else ground_of(cloud)
     facing, has_ground = facing_the_scanner(cloud, sides, ground), is_stood_on(cloud, ground)
@@ -47,14 +47,20 @@ def surfaced(cloud: Cloud, floor: Plane | None, options: Options, random: np.ran
     layout = laid_out(cloud, outward, sides.clean, base, effort, options.smoothing)
     survey = enclosure_of(layout, base is not None, None)
     options.progress(0.3)
-    if options.surface == "open" or (options.surface == "auto" and not floor and is_place(cloud, sides, facing, ground, survey.unbacked)):
-        return Surfaced(sheets_of(cloud, laid_out(cloud, facing, sides.clean, None, effort, options.smoothing), options.smoothing), "open", has_ground)
+    if options.surface == "open" or (
+        options.surface == "auto" and not floor and is_place(cloud, sides, facing, ground, survey.unbacked)
+    ):
+        return Surfaced(
+            sheets_of(cloud, laid_out(cloud, facing, sides.clean, None, effort, options.smoothing), options.smoothing),
+            "open",
+            has_ground,
+        )
     if _normals_suffice(cloud, outward, survey):
         surface = solid_of(enclosure_of(layout, base is not None, effort), options.smoothing)
     else:
         underside = footprint_of(survey, cloud.spacing)
         network = load_occupancy(OCCUPANCY, choose_device(options.device))
-        body, growth = body_of(cloud, underside, network, effort, random)
+        body, growth = body_of(cloud, underside, network, effort)
         options.progress(0.5)
         surface = drawn_onto(body, growth, cloud, underside, base, effort, options.smoothing)
     return Surfaced(trimmed(surface, cloud, outward) if options.trim else surface, "solid", has_ground)

@@ -29,7 +29,9 @@ class Winding:
         return found
 
 
-def winding_of(points: np.ndarray, areas: np.ndarray, cells: int, finest: float, floored: bool, bounds: np.ndarray | None = None) -> Winding:
+def winding_of(
+    points: np.ndarray, areas: np.ndarray, cells: int, finest: float, floored: bool, bounds: np.ndarray | None = None
+) -> Winding:
     """Of points with their area vectors, on about so many cells round them and round `bounds`.
 
     If `floored`, the plane z = 0 is a mirror. The walls that stand on it then meet their own images and enclose
@@ -59,7 +61,9 @@ def winding_of(points: np.ndarray, areas: np.ndarray, cells: int, finest: float,
     return Winding(np.ascontiguousarray(field), origin, cell)
 
 
-def levelled(winding: Winding, points: np.ndarray, normals: np.ndarray, spacings: np.ndarray) -> tuple[Winding, np.ndarray]:
+def levelled(
+    winding: Winding, points: np.ndarray, normals: np.ndarray, spacings: np.ndarray
+) -> tuple[Winding, np.ndarray]:
     """The winding, shifted smoothly to be a half on the points, and a mask of probes at which it is too far off.
 
     Beside a gap it drifts from a half, and the patch over the gap would start with a step. This does the work of
@@ -73,8 +77,14 @@ def levelled(winding: Winding, points: np.ndarray, normals: np.ndarray, spacings
     shape, cell = np.array(winding.values.shape) // SHRINKING + 2, SHRINKING * winding.cell
     index = np.ravel_multi_index(tuple(np.rint((points - winding.origin) / cell).astype(int).T), shape, mode="clip")
     weights = areas / cell**2
-    sums = [np.bincount(index, each, shape.prod()).reshape(shape).astype("f4") for each in (weights * resolved * offsets.clip(-MOST_OFFSET, MOST_OFFSET), weights)]
-    spread = [sum(share * ndimage.gaussian_filter(each, width, truncate=3) for width, share in ((0.8, 1), (2, 0.3), (5, 0.1))) for each in sums]
+    sums = [
+        np.bincount(index, each, shape.prod()).reshape(shape).astype("f4")
+        for each in (weights * resolved * offsets.clip(-MOST_OFFSET, MOST_OFFSET), weights)
+    ]
+    spread = [
+        sum(share * ndimage.gaussian_filter(each, width, truncate=3) for width, share in ((0.8, 1), (2, 0.3), (5, 0.1)))
+        for each in sums
+    ]
     shift = spread[0] / (spread[1] + np.float32(3e-4))
     for axis, side in enumerate(winding.values.shape):
         low, share = np.divmod(np.arange(side), SHRINKING)

@@ -1,7 +1,9 @@
 """Choosing where tensors live."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -9,20 +11,42 @@ import torch
 from ..errors import HyperFlowError
 
 Result = TypeVar("Result")
+DEVICE_WORDS = re.compile(
+    r"cuda|cublas|cudnn|cusolver|\bmps|metal|gpu|\bhip\b|out of memory|unable to find an engine", re.IGNORECASE
+)
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """The named device, or for `auto` the first available of CUDA, Apple's MPS and the CPU."""
+    """The named device, or for `auto` the first of CUDA, Apple's MPS and the CPU that works."""
+    if name.lower() == "cpu":
+        return torch.device("cpu")
     cards = torch.cuda.device_count() if torch.cuda.is_available() else 0  # a card counts even if its driver is too old
     counts = {"cuda": cards, "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     if name == "auto":
-        return torch.device(next(kind for kind, count in counts.items() if count))
+        return torch.device(next(kind for kind, count in counts.items() if count and not fault_of(kind)))
     kind, _, index = name.lower().partition(":")
     if kind not in counts or not (index or "0").isdecimal():
         raise HyperFlowError(f"'{name}' is not a device: use auto, cuda, cuda:N, mps or cpu.")
     if int(index or 0) >= counts[kind]:
         raise HyperFlowError(f"The device '{name}' is not available on this computer: use auto or cpu.")
+    if fault := fault_of(name.lower()):
+        raise HyperFlowError(f"The device '{name}' cannot run this PyTorch ({fault}): use auto or cpu.")
     return torch.device(name.lower())
+
+
+def device_for_fitting(name: str) -> str:
+    """A fit is hundreds of tiny operations a step, with a tree search between, which a card cannot speed up."""
+    return "cpu" if name == "auto" else name
+
+
+@cache
+def fault_of(device: str) -> str:
+    """Why a device fails at real kernels, or nothing. torch calls an old card available though it has none for it."""
+    try:
+        ones = torch.ones(1, 2, 3, 3, 3, device=device)
+        return "" if torch.conv3d(ones + ones, ones).item() == 108 else "it gives wrong sums"
+    except (RuntimeError, AssertionError) as error:
+        return str(error).partition("\n")[0]
 
 
 @contextmanager
@@ -44,12 +68,12 @@ def describe(device: torch.device) -> str:
 
 
 def with_cpu_fallback(job: Callable[[str], Result], device: str, tell: Callable[[str], None]) -> Result:
-    """Run `job` on the named device. If a GPU runs out of memory, `tell` the user and run it on the CPU."""
+    """Run `job` on the named device. If a GPU fails in any way, `tell` the user and run it on the CPU."""
     try:
         return job(device)
-    except RuntimeError as error:  # MPS has no error class of its own for this
-        if "out of memory" not in str(error) or device == "cpu":
+    except (RuntimeError, TypeError) as error:  # MPS has no error classes of its own
+        if device == "cpu" or not DEVICE_WORDS.search(str(error)):
             raise
-    torch.cuda.empty_cache()
-    tell("The GPU ran out of memory, so the job was done again on the CPU.")
+        cause = "ran out of memory" if "out of memory" in str(error) else "failed"
+    tell(f"The GPU {cause}, so the job was done again on the CPU.")
     return job("cpu")

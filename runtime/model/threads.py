@@ -1,6 +1,6 @@
 """Keeping thread pools from fighting.
 
-torch, numpy and pykdtree each keep their own threads spinning after a call. Our calls are short and take
+torch and numpy each keep their own threads spinning after a call. Our calls are short and take
 turns, so together the pools are slower than one thread.
 """
 

@@ -33,6 +33,7 @@ def morph(
     steps: int = 8,
     in_place: bool = False,
     model: ModelChoice | Sequence[ModelChoice] = "auto",
+    commercial_only: bool = False,
     faces: int = DEFAULT_FACES,
     quads: bool = False,
     device: str = "auto",
@@ -45,7 +46,7 @@ def morph(
     if len(subjects) < 2:
         raise HyperFlowError("A morph needs at least two clouds or meshes.")
     check_range("number of steps", steps, 1, MAX_KEYS // (len(subjects) - 1))
-    loaded, ends = shapes_in_one_model(subjects, model, device, progress)
+    loaded, ends = shapes_in_one_model(subjects, model, device, commercial_only, progress)
     if in_place:
         ends = [replace(end, placement=replace(ends[0].placement, scale=end.placement.scale)) for end in ends]
     path = [blend(loaded, *pair, share) for pair in pairwise(ends) for share in _steady_shares(loaded, *pair, steps)]
@@ -59,12 +60,13 @@ def grow(
     subject: Subject,
     *,
     model: ModelChoice | Sequence[ModelChoice] = "auto",
+    commercial_only: bool = False,
     faces: int = DEFAULT_FACES,
     quads: bool = False,
     device: str = "auto",
 ) -> Animation:
     """The flow from the sphere to the shape, with a key at the end of each of its stages."""
-    shape = shape_of(subject, model, device)
+    shape = shape_of(subject, model, device, commercial_only)
     directions, polygons = sphere_mesh_for([shape], faces, quads, SPHERE_RADIUS, device)
     field, keys = field_of(shape, choose_device(device)), [directions * SPHERE_RADIUS]
     for weights, frames in zip(field.weights.split(1, dim=1), field.frames.split(1), strict=True):

@@ -7,16 +7,19 @@ from contextlib import suppress
 import numpy as np
 
 from ..checkpoints.checkpoint import Model
-from ..checkpoints.loading import ModelChoice, load, load_all
+from ..checkpoints.loading import ModelChoice, load, load_all, terms_of, warn_of_terms
 from ..errors import FitWarning, HyperFlowError
+from ..files.scan import Scan
 from ..geometry.shape import FittedMesh, Mesh, Shape
-from ..geometry.triangles import as_triangles, sample_by_area
+from ..geometry.triangles import as_triangles
 from ..meshing.cloud import gatherings, prepare
-from ..meshing.rows import usable_rows
 from ..meshing.pipeline import mesh
 from ..meshing.pose import best_guess
+from ..meshing.rows import usable_rows
+from ..meshing.sampling import as_cloud
+from ..model.devices import device_for_fitting
 
-Subject = np.ndarray | Mesh
+Subject = np.ndarray | Scan | Mesh
 SURFACE_POINTS = 6000
 
 
@@ -24,31 +27,43 @@ def shapes_in_one_model(
     subjects: Sequence[Subject],
     model: ModelChoice | Sequence[ModelChoice],
     device: str,
+    commercial_only: bool,
     progress: Callable[[float], None] = lambda share: None,
 ) -> tuple[Model, list[Shape]]:
     known = [_known_shape(each) for each in subjects]
-    chosen = _shared_model(subjects, device) or _best_model(subjects, load_all(model, device))
+    device = device_for_fitting(device)
+    offered, chosen = load_all(model, device, commercial_only), _shared_model(subjects, device)
+    # A stored result keeps its own model, unless the user names another.
+    named = isinstance(model, ModelChoice) and model not in ("auto", "all")
+    if chosen is None or named or (commercial_only and terms_of(chosen)):
+        chosen = _best_model(subjects, offered)
+    warn_of_terms(chosen)
     shapes = []
     for index, (subject, shape) in enumerate(zip(subjects, known, strict=True)):
         progress(index / len(subjects))
         if shape is None or shape.fingerprint != chosen.fingerprint:
-            shape = with_warnings(
-                mesh(_points(subject), model=chosen, topology="sphere", faces=2000, device=device)
-            ).shape
+            fitted = mesh(_points(subject), model=chosen, topology="sphere", faces=2000, device=device)
+            shape = with_warnings(fitted, but=terms_of(chosen)).shape
         assert shape is not None
         shapes.append(shape)
     return chosen, shapes
 
 
-def shape_of(subject: Subject, model: ModelChoice | Sequence[ModelChoice], device: str) -> Shape:
+def shape_of(subject: Subject, model: ModelChoice | Sequence[ModelChoice], device: str, commercial_only: bool) -> Shape:
     """For tools that need no latent space: a stored flow serves even if its model has been replaced."""
-    return _known_shape(subject) or shapes_in_one_model([subject], model, device)[1][0]
+    shape, source = _known_shape(subject), _shared_model([subject], "cpu")
+    if shape is None or (commercial_only and (source is None or terms_of(source))):
+        return shapes_in_one_model([subject], model, device, commercial_only)[1][0]
+    if source:
+        warn_of_terms(source)
+    return shape
 
 
-def with_warnings(fitted: FittedMesh) -> FittedMesh:
+def with_warnings(fitted: FittedMesh, but: Sequence[str] = ()) -> FittedMesh:
     """For a mesh that the user will not get, and whose warnings they would otherwise miss."""
     for text in fitted.warnings:
-        warnings.warn(text, FitWarning, stacklevel=2)
+        if text not in but:
+            warnings.warn(text, FitWarning, stacklevel=2)
     return fitted
 
 
@@ -66,6 +81,8 @@ def _shared_model(subjects: Sequence[Subject], device: str) -> Model | None:
 
 
 def _best_model(subjects: Sequence[Subject], models: list[Model]) -> Model:
+    if len(models) == 1:
+        return models[0]
     random = np.random.default_rng(0)
     usable = (usable_rows(_points(subject), None, None, None) for subject in subjects)
     clouds = [prepare(rows, gatherings(rows)[0], SURFACE_POINTS).sample(SURFACE_POINTS, random) for rows in usable]
@@ -73,6 +90,6 @@ def _best_model(subjects: Sequence[Subject], models: list[Model]) -> Model:
 
 
 def _points(subject: Subject) -> np.ndarray:
-    if not isinstance(subject, Mesh):
-        return np.asarray(subject)
-    return sample_by_area(subject.vertices, as_triangles(subject.faces), SURFACE_POINTS, np.random.default_rng(0))[0]
+    if isinstance(subject, Mesh):
+        subject = Scan(subject.vertices, faces=as_triangles(subject.faces))
+    return as_cloud(subject, True, SURFACE_POINTS).points if isinstance(subject, Scan) else np.asarray(subject)

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 import hyperflow
 from hyperflow.appearance.colouring import bake
 from hyperflow.checkpoints.catalogue import bundled_paths
-from hyperflow.errors import telling_fit_warnings
+from hyperflow.errors import telling_warnings
 from hyperflow.geometry.triangles import as_triangles
 from hyperflow.model.network import BASE
 from hyperflow.model.triangulation import field_of
@@ -92,7 +92,7 @@ def test_a_result_outlives_the_model_that_made_it(chairs):
 def test_fit_warnings_are_told_in_every_job_and_others_are_left_alone():
     told = []
     for _ in range(2):
-        with pytest.warns(DeprecationWarning), telling_fit_warnings(told.append):
+        with pytest.warns(DeprecationWarning), telling_warnings(told.append):
             warnings.warn("poor", hyperflow.FitWarning, stacklevel=1)
             warnings.warn("old", DeprecationWarning, stacklevel=1)
     assert told == ["poor", "poor"]

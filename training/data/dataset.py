@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pykdtree.kdtree import KDTree
 
 from hyperflow.checkpoints.card import UPRIGHT
 from hyperflow.errors import HyperFlowError
 from hyperflow.files.atomic import replacing
 from hyperflow.geometry.frames import in_unit_ball
+from hyperflow.geometry.search import Search
 from hyperflow.geometry.visibility import views_seeing
 
 from ..running.settings import Settings
@@ -84,13 +84,13 @@ def _held_out(families: list[str], random: np.random.Generator) -> np.ndarray:
 
 
 def _spacing(points: np.ndarray) -> float:
-    return float(KDTree(points).query(points, k=2)[0][:, 1].mean())
+    return float(Search(points).nearest(points, 2)[0][:, 1].mean())
 
 
 def _with_mirror_image(points: np.ndarray) -> np.ndarray:
     """Twice the points, if there are few and the mirror image lies on the same surface."""
     mirrored = points * [-1, 1, 1]
-    if len(points) < 0.9 * POINTS and KDTree(points).query(mirrored)[0].mean() < 1.15 * _spacing(points):
+    if len(points) < 0.9 * POINTS and Search(points).distances(mirrored).mean() < 1.15 * _spacing(points):
         return np.concatenate([points, mirrored])
     return points
 

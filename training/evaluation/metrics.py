@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from pykdtree.kdtree import KDTree
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist, jensenshannon
 from tqdm import tqdm
+
+from hyperflow.geometry.search import Search
 
 JSD_CELLS = 28
 Distances = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
@@ -17,7 +18,7 @@ def chamfer_distances(clouds: np.ndarray, others: np.ndarray | None = None) -> n
 
     def one_way(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         queries = np.ascontiguousarray(sources.reshape(-1, 3))
-        squares = (KDTree(np.ascontiguousarray(each)).query(queries, sqr_dists=True)[0] for each in targets)
+        squares = (Search(each).distances(queries) ** 2 for each in targets)
         return np.array([each.reshape(len(sources), -1).mean(axis=1) for each in squares]).T
 
     if others is None:

@@ -53,7 +53,12 @@ def _support(random: Generator, x: float, y: float, height: float) -> list[Piece
         feet = outline(count=int(random.integers(3, 7))) * reach
         return pieces + [_rod(hub, (*foot, -height), between(random, 0.015, 0.02), section) for foot in feet]
     if kind < 0.82:
-        corners = [(x, -y, 0), (x, -y, -height), (x, y, -height), (x, y, 0) if random.random() < 0.6 else (0, y, -height)]
+        corners = [
+            (x, -y, 0),
+            (x, -y, -height),
+            (x, y, -height),
+            (x, y, 0) if random.random() < 0.6 else (0, y, -height),
+        ]
         return _mirrored([_rod(corners[at], corners[at + 1], min(radius, 0.02), section) for at in range(3)])
     widths = [between(random, 0.008, 0.04) if random.random() < 0.55 else random.uniform(0.3, 0.7) * x for _ in "lr"]
     pieces = [block((side * x, -y, -height), (side * (x - w), y, 0)) for side, w in zip((1, -1), widths, strict=True)]
@@ -98,7 +103,9 @@ def chair(random: Generator) -> list[Piece]:
             rest = block((-x, y - 0.03, random.choice([0, 0.1])), (x, y + thickness, back), _softness(random, 0.6))
             pieces.append(rest + rest[..., 2:] * [0, lean, 0])
         elif kind < 0.7:
-            pieces.append(panel(random.choice([0, random.uniform(0.1, 0.6)]) * back, back, between(random, 0.006, 0.06)))
+            pieces.append(
+                panel(random.choice([0, random.uniform(0.1, 0.6)]) * back, back, between(random, 0.006, 0.06))
+            )
         else:
             rails, width = np.linspace(back, 0.12, random.integers(2, 6))[:-1], random.uniform(0.03, 0.08)
             pieces += [panel(z - width, z, 0.018) for z in (rails[:1] if kind < 0.87 else rails)]
@@ -123,7 +130,10 @@ def sofa(random: Generator) -> list[Piece]:
     bed, power, depth = random.random() < 0.35, _softness(random, 0.6), between(random, 0.02, 0.14)
     y = x * random.uniform(1, 1.6) if bed else y
     back = block((-x, y, 0), (x, y + depth, base + random.uniform(0.15, 0.4)), power)
-    pieces = [block((-x, -y, 0), (x, y + depth / 2, base)), back + back[..., 2:] * [0, random.uniform(0, 0.2) * (not bed), 0]]
+    pieces = [
+        block((-x, -y, 0), (x, y + depth / 2, base)),
+        back + back[..., 2:] * [0, random.uniform(0, 0.2) * (not bed), 0],
+    ]
     edges, soft = np.linspace(-x, x, 2 if bed else random.integers(2, 5)), random.uniform(4, 14)
     for left, right in zip(edges, edges[1:], strict=False):
         pieces.append(block((left, -y, base - 0.03), (right, y, base + 0.08), soft))
@@ -140,13 +150,20 @@ def sofa(random: Generator) -> list[Piece]:
 def _shelves(random: Generator, x: float, y: float, height: float) -> list[Piece]:
     board = between(random, 0.005, 0.03)
     pieces = [block((-x, -y, z), (x, y, z + board)) for z in np.linspace(0, height, random.integers(2, 3 + 5 * height))]
-    pieces += [block((u - board / 2, -y, 0), (u + board / 2, y, height)) for u in np.linspace(-x, x, random.integers(2, 5))]
+    pieces += [
+        block((u - board / 2, -y, 0), (u + board / 2, y, height)) for u in np.linspace(-x, x, random.integers(2, 5))
+    ]
     return pieces + [block((-x, y - board, 0), (x, y, height))] * (random.random() < 0.75)
 
 
 def case(random: Generator) -> list[Piece]:
     """Shelves, a chest of drawers, or a screen on its stand."""
-    x, y, height, kind = random.uniform(0.2, 0.5), random.uniform(0.12, 0.28), random.uniform(0.25, 0.9), random.random()
+    x, y, height, kind = (
+        random.uniform(0.2, 0.5),
+        random.uniform(0.12, 0.28),
+        random.uniform(0.25, 0.9),
+        random.random(),
+    )
     if kind < 0.25:
         screen = block((-x, 0, 0), (x, between(random, 0.01, 0.09), 1.3 * x), _softness(random, 0.2))
         neck = block((-between(random, 0.02, 0.1), 0.01, -0.3 * x), (0.04, 0.05, 0.5 * x))

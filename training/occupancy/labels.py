@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import igl
 import numpy as np
-from pykdtree.kdtree import KDTree
 
 from hyperflow.geometry.compiled import compiled
 from hyperflow.geometry.edges import dot, length, unit
+from hyperflow.geometry.search import Search
 from hyperflow.geometry.sphere import unit_sphere
 from hyperflow.geometry.triangles import area_vectors, sample_by_area
 
@@ -37,7 +37,11 @@ def labelled(corners: np.ndarray, random: np.random.Generator) -> Labelled:
     low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
     corners = (corners - (low + high) / 2) / (high - low).max()
     vertices, faces = corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3)
-    points, owners = (each[order] for order in [random.permutation(SURFACE_POINTS)] for each in sample_by_area(vertices, faces, SURFACE_POINTS, random))
+    points, owners = (
+        each[order]
+        for order in [random.permutation(SURFACE_POINTS)]
+        for each in sample_by_area(vertices, faces, SURFACE_POINTS, random)
+    )
     areas = area_vectors(vertices, faces)
     normals, scale = unit(areas)[owners], (PIXELS - 2) / 2 / length(vertices).max()
     bases = np.array([np.vstack([np.linalg.svd(view[None])[2][1:] * scale, view]) for view in VIEWS])
@@ -50,7 +54,7 @@ def labelled(corners: np.ndarray, random: np.random.Generator) -> Labelled:
     near = random.choice(shown, len(spreads)) + random.normal(size=(len(spreads), 3)) * spreads
     anywhere = random.uniform(shown.min(axis=0) - 0.1, shown.max(axis=0) + 0.1, (QUERIES_PER_SPREAD, 3))
     queries = random.permutation(np.concatenate([near, anywhere]))
-    gaps, nearest = KDTree(shown).query(queries, eps=0.1)
+    gaps, nearest = (each[:, 0] for each in Search(shown).nearest(queries, slack=0.1))
     heights = dot(queries - shown[nearest], facing[nearest])
     # Each point stands for a disc of surface.
     beside = np.sqrt((gaps**2 - heights**2).clip(0)) - np.sqrt(length(areas).sum() / SURFACE_POINTS)
@@ -60,7 +64,11 @@ def labelled(corners: np.ndarray, random: np.random.Generator) -> Labelled:
     if doubtful.any() and _has_openings(corners):
         inside[doubtful] = np.abs(igl.fast_winding_number(vertices, faces, queries[doubtful])) > 0.5
     distances = np.hypot(heights, beside.clip(0)) * np.where(inside, -1, 1)
-    return Labelled(*(each.astype("f2") for each in (points, normals)), seen_by, *(each.astype("f2") for each in (queries, distances)))
+    return Labelled(
+        *(each.astype("f2") for each in (points, normals)),
+        seen_by,
+        *(each.astype("f2") for each in (queries, distances)),
+    )
 
 
 def _has_openings(corners: np.ndarray) -> bool:

@@ -26,7 +26,12 @@ def vessel(random: Generator) -> list[Piece]:
         pieces = [lathe(section, radii, heights)]
     reach, grip = random.uniform(0.12, 0.3), between(random, 0.015, 0.05)
     for side in (1, -1)[: random.choice([0, 0, 1, 1, 2])]:
-        path = [(radii[11], heights[11]), (radii[9] + reach, heights[11]), (radii[6] + reach, heights[5]), (radii[3], heights[3])]
+        path = [
+            (radii[11], heights[11]),
+            (radii[9] + reach, heights[11]),
+            (radii[6] + reach, heights[5]),
+            (radii[3], heights[3]),
+        ]
         knots = np.insert(np.array(path), 0, 0, axis=1) * [1, side, 1]
         pieces.append(tube(curve(knots), grip, outline(count=10) * [between(random, 1, 2), 1]))
     if random.random() < 0.25:
@@ -71,12 +76,21 @@ def loops(random: Generator) -> list[Piece]:
     section = outline(random.choice([2, 2, 6]), 14) * [random.choice([1, 1, 1.8]), 1]
     for _ in range(random.integers(1, 4)):
         if random.random() < 0.6:
-            ring = outline(random.choice([2, 2, 4]), 32) * (radius + random.uniform(0.05, 0.4)) * [random.uniform(1, 1.6), 1]
+            ring = (
+                outline(random.choice([2, 2, 4]), 32)
+                * (radius + random.uniform(0.05, 0.4))
+                * [random.uniform(1, 1.6), 1]
+            )
             rings = ring * (1 + section[:, :1, None] * radius / np.linalg.norm(ring, axis=1, keepdims=True) / 1.8)
             turn = Rotation.from_rotvec(random.normal(0, random.choice([0.01, 1]), 3)).as_matrix()
-            pieces.append(stacked(rings, section[:, 1] * radius / 1.8, True) @ turn + random.normal(0, 0.2, 3) @ turn * [1, 1, 0.3])
+            pieces.append(
+                stacked(rings, section[:, 1] * radius / 1.8, True) @ turn
+                + random.normal(0, 0.2, 3) @ turn * [1, 1, 0.3]
+            )
         else:
-            pieces += _limb(random, random.normal(0, 0.1, 3), unit(random.normal(size=3)), random.uniform(0.5, 1.2), radius)
+            pieces += _limb(
+                random, random.normal(0, 0.1, 3), unit(random.normal(size=3)), random.uniform(0.5, 1.2), radius
+            )
     return pieces
 
 
@@ -91,7 +105,11 @@ def part(random: Generator) -> list[Piece]:
         bore = outline(2, 96) * size * random.uniform(0.2, 0.88)
         piece = stacked(np.array([rim, rim, bore, bore]), np.array([0, 1, 1, 0]) * height, True)
         if random.random() < 0.45:
-            piece = lathe(rim if random.random() < 0.5 else SQUARE * size * random.uniform(0.3, 1, 2), np.ones(2), np.array([0, height]))
+            piece = lathe(
+                rim if random.random() < 0.5 else SQUARE * size * random.uniform(0.3, 1, 2),
+                np.ones(2),
+                np.array([0, height]),
+            )
         piece = np.roll(piece, random.choice([0, 0, 1, 2]), axis=2)
         pieces.append(piece + np.eye(3)[random.integers(3)] * random.uniform(-0.4, 0.4) * (index > 0))
     return pieces

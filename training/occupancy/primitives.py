@@ -32,7 +32,9 @@ def loft(rings: np.ndarray, looped: bool = False) -> Piece:
 
 def stacked(outlines: np.ndarray, heights: np.ndarray, looped: bool = False) -> Piece:
     """(m, n, 2) outlines, each at its height."""
-    return loft(np.concatenate([outlines, np.broadcast_to(heights[:, None, None], (*outlines.shape[:2], 1))], 2), looped)
+    return loft(
+        np.concatenate([outlines, np.broadcast_to(heights[:, None, None], (*outlines.shape[:2], 1))], 2), looped
+    )
 
 
 def lathe(section: np.ndarray, radii: np.ndarray, heights: np.ndarray, looped: bool = False) -> Piece:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
-from pykdtree.kdtree import KDTree
 from scipy.spatial.transform import Rotation
 from scipy.special import expit
 
 from hyperflow.geometry.alignment import square_axes
 from hyperflow.geometry.edges import unit
+from hyperflow.geometry.search import Search
 from hyperflow.model.occupancy import GROWTH, SOFTNESS
 from hyperflow.model.voxels import Grid, cell_for, spacing_of, voxel_features
 
@@ -37,7 +37,9 @@ def scanned(shape: Labelled, views: np.ndarray, count: int, random: Generator) -
         facing = np.abs(shape.normals.astype(float) @ VIEWS[views].T) * (shape.seen_by[:, None] >> views & 1)
         even = (facing > random.uniform(0, 0.25)).any(axis=1)
         chances = even * (facing.sum(axis=1) if random.random() < 0.5 else 1.0)
-    return points[np.argsort(random.exponential(size=len(points)) / (chances + 1e-30))[: min(count, np.count_nonzero(chances))]]
+    return points[
+        np.argsort(random.exponential(size=len(points)) / (chances + 1e-30))[: min(count, np.count_nonzero(chances))]
+    ]
 
 
 def _uneven(points: np.ndarray, shape: Labelled, random: Generator) -> np.ndarray:
@@ -47,7 +49,7 @@ def _uneven(points: np.ndarray, shape: Labelled, random: Generator) -> np.ndarra
         thin = expit((heights - np.median(heights)) / between(random, 0.003, 0.15))
         return points[random.random(len(points)) < between(random, 0.02, 0.4) ** thin]
     if kind < 0.16:
-        gaps = KDTree(points[: random.integers(1, 5)].copy()).query(points)[0]
+        gaps = Search(points[: random.integers(1, 5)]).distances(points)
         return points[gaps > random.uniform(0.05, 0.2)]
     if kind < 0.2:
         heights = points[:, random.integers(3)] * random.choice([-1, 1])
@@ -71,13 +73,18 @@ def lesson(shape: Labelled, random: Generator) -> Lesson | None:
     if len(points) < 60:
         return None
     # Mirrored half the time, and stretched too little to spoil the distances.
-    warp = np.diag(random.uniform(0.87, 1.15, 3) * random.choice([-1, 1], 3)) @ Rotation.random(None, random).as_matrix()
+    warp = (
+        np.diag(random.uniform(0.87, 1.15, 3) * random.choice([-1, 1], 3)) @ Rotation.random(None, random).as_matrix()
+    )
     warp = warp @ square_axes(points @ warp).T
     points, queries = points @ warp, shape.queries[:QUERIES].astype(float) @ warp
     view = unit(VIEWS[views[0]] @ warp) if len(views) == 1 else None
 
     cell = cell_for(np.ptp(points, axis=0), spacing_of(points)) * random.uniform(0.92, 1.15)
-    noise = min(random.choice([random.uniform(0, 0.003), random.uniform(0.002, 0.007), 0.012], p=[0.3, 0.62, 0.08]), MOST_NOISE * cell)
+    noise = min(
+        random.choice([random.uniform(0, 0.003), random.uniform(0.002, 0.007), 0.012], p=[0.3, 0.62, 0.08]),
+        MOST_NOISE * cell,
+    )
     points = points + noise * random.normal(size=points.shape)
     if view is not None:
         points += noise * random.normal(size=(len(points), 1)) * view
@@ -92,7 +99,9 @@ def lesson(shape: Labelled, random: Generator) -> Lesson | None:
 
     anywhere = grid.origin + random.random((QUERIES // 10, 3)) * (np.array(grid.shape) - 1) * cell
     beyond = anywhere[(np.abs(anywhere @ np.linalg.inv(warp)) > np.abs(shape.points).max(axis=0) + 0.05).any(axis=1)]
-    occupancy = np.r_[expit((GROWTH - shape.distances[:QUERIES].astype(float) / cell) / SOFTNESS), np.zeros(len(beyond))]
+    occupancy = np.r_[
+        expit((GROWTH - shape.distances[:QUERIES].astype(float) / cell) / SOFTNESS), np.zeros(len(beyond))
+    ]
     queries = np.concatenate([queries, beyond])
     held = grid.holds(queries)
     voxels = voxel_features(points, grid, view if random.random() < 0.5 else None)

@@ -1,0 +1,163 @@
+"""What can be done to a result afterwards: another resolution, and a baked texture."""
+
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.props import BoolProperty, IntProperty
+from mathutils import Matrix
+
+from ...runtime.bridge.protocol import Message
+from ...runtime.errors import HyperFlowError
+from ..job import Task
+from ..materials import is_ours, texture_material
+from ..scene_building import DISTANCE_ATTRIBUTE, Source, add_object, fill_mesh
+from ..scene_reading import (
+    Subject,
+    checksum,
+    is_as_stored,
+    is_similarity,
+    positions,
+    read_attribute,
+    read_cloud,
+    read_stored,
+    read_surface,
+    read_triangles,
+    signature,
+    stored_data,
+)
+from ..settings import BakeOptions
+from ..ties import anchor, tie, ties_of, way_back
+from .base import JobOperator, request
+
+INHERITED = ("stored", "model", "fit_error", "cloud", "surface", "ties")
+
+
+def first_surface(obj: Any, matrix: Matrix) -> Subject | None:
+    """A result's stored surface, if the user has changed nothing since it was made."""
+    untouched = is_as_stored(obj) and obj.data.hyperflow.signature == signature(obj)
+    return read_stored(obj, matrix) if untouched and is_similarity(matrix) else None
+
+
+def cloud_of(context: Any, obj: Any, to_job: Matrix) -> list[Subject]:
+    """A result's cloud if it is still there, laid back on the result. `to_job` takes the result to the job's frame."""
+    cloud = context.scene.objects.get(obj.data.hyperflow.cloud)
+    if cloud is None:
+        return []
+    subject, ties = read_cloud(context, cloud, obj.matrix_world.translation), ties_of(obj.data)
+    if "cloud" in ties:
+        onto_mesh = np.linalg.pinv(way_back(positions(obj.data), ties["mesh"])) @ way_back(
+            subject.arrays["points"], ties["cloud"]
+        )
+    else:  # results start at their cloud's origin, unturned
+        onto_mesh = (
+            np.array(Matrix.Translation(obj.matrix_world.translation - cloud.matrix_world.translation))
+            @ subject.values["matrix"]
+        )
+    return [Subject(subject.values | {"matrix": (np.array(to_job) @ onto_mesh).tolist()}, subject.arrays)]
+
+
+def _active_result(context: Any) -> Any:
+    obj = context.view_layer.objects.active
+    if not stored_data(obj):
+        raise HyperFlowError("Select a mesh that HyperFlow made first.")
+    return obj
+
+
+class HYPERFLOW_OT_remesh(JobOperator):
+    """Rebuild the active result at this resolution, without fitting again. If you have worked on it, it is kept"""
+
+    bl_idname = "hyperflow.remesh"
+    bl_label = "Change Resolution"
+    resolution: IntProperty(
+        name="Resolution", description="How many faces. 0 takes the panel's number", min=0, options={"SKIP_SAVE"}
+    )
+    quads: BoolProperty(
+        name="Quads", description="Make the mesh of quads. Only for the Sphere topology", options={"SKIP_SAVE"}
+    )
+
+    def plan(self, context: Any) -> list[Task]:
+        obj = _active_result(context)
+        wanted, stored = obj.data.hyperflow, is_as_stored(obj)
+        faces, quads = (self.resolution, self.quads) if self.resolution else (wanted.faces, wanted.quads)
+        asked = request("remesh", [(read_stored if stored else read_surface)(obj, Matrix())], faces=faces, quads=quads)
+        ties = ties_of(obj.data)
+        back = way_back(positions(obj.data), ties["mesh"]) if "mesh" in ties else np.eye(4)
+        return [Task(asked, partial(self._replace, Source.of(obj), stored, back), obj.name)]
+
+    def _replace(
+        self, source: Source, stored: bool, back: np.ndarray, context: Any, results: list[Message]
+    ) -> list[Any]:
+        if (original := source.find(context)) is None:
+            return []
+        obj, (result,) = original, results
+        if DISTANCE_ATTRIBUTE not in obj.data.attributes:
+            result.arrays.pop("distances", None)
+        if obj.data.hyperflow.signature == signature(obj) and obj.data.users == 1:
+            obj.data.clear_geometry()
+            fill_mesh(obj.data, result.arrays)
+        else:
+            obj = add_object(context, f"{source.name} {len(result.arrays['faces'])}", result, source.location, original)
+            obj.matrix_world = original.matrix_world
+            for name in INHERITED:
+                setattr(obj.data.hyperflow, name, getattr(original.data.hyperflow, name))
+            if result.values["sphere"] and original.active_material:  # the UVs are the same, so its textures fit
+                obj.active_material = original.active_material
+            self.report({"INFO"}, f"{original.name} has work of yours on it, so it was kept, and {obj.name} is new.")
+        data = obj.data.hyperflow
+        data.checksum, data.signature, data.sphere = (
+            checksum(obj.data) if stored else "",
+            signature(obj),
+            result.values["sphere"],
+        )
+        tie(obj.data, mesh=anchor(result.arrays["vertices"], back))
+        return [obj]
+
+
+class HYPERFLOW_OT_bake(BakeOptions, JobOperator):
+    """Paint the cloud's colours into a texture for the active result. It can hold more detail than the vertices"""
+
+    bl_idname = "hyperflow.bake"
+    bl_label = "Bake Colours"
+    settings_name = "tools"
+
+    def plan(self, context: Any) -> list[Task]:
+        obj = _active_result(context)
+        data = obj.data
+        asked = request(
+            "bake", [read_surface(obj, Matrix()), *cloud_of(context, obj, Matrix())], size=self.texture_size
+        )
+        loops = read_triangles(data, "loops")
+        if data.uv_layers:
+            asked.arrays["uvs"] = read_attribute(data.attributes[data.uv_layers.active.name])[loops]
+        return [Task(asked, partial(self._paint, Source.of(obj), loops), obj.name)]
+
+    def _paint(self, source: Source, loops: np.ndarray, context: Any, results: list[Message]) -> list[Any]:
+        if (obj := source.find(context)) is None:
+            return []
+        data, arrays = obj.data, results[0].arrays
+        if "uvs" in arrays:
+            if not np.array_equal(loops, read_triangles(data, "loops")):
+                self.report({"WARNING"}, f"{obj.name} was edited during the bake, so bake it again.")
+                return []
+            uvs = np.zeros((len(data.loops), 2), np.float32)
+            uvs[loops] = arrays["uvs"]
+            data.uv_layers.active = layer = data.uv_layers.new(name="UVMap")
+            layer.active_render = True
+            layer.uv.foreach_set("vector", uvs.ravel())
+        _show(data, texture_material(obj.name, arrays["texture"]))
+        return [obj]
+
+
+def _show(data: bpy.types.Mesh, material: Any) -> None:
+    """In the used slots that are ours. If all are the user's, those stay, and the faces move to a new one."""
+    slots = np.zeros(len(data.polygons), np.int32)
+    data.polygons.foreach_get("material_index", slots)
+    ours = [slot for slot in np.unique(slots).tolist() if slot < len(data.materials) and is_ours(data.materials[slot])]
+    for slot in ours:
+        data.materials[slot] = material
+    if not ours:
+        data.materials.append(material)
+        data.polygons.foreach_set("material_index", np.full_like(slots, len(data.materials) - 1))
+    data.update()

@@ -1,0 +1,49 @@
+"""From the engine's results to messages. Whatever can be worked out here is, so that Blender need not stall."""
+
+import numpy as np
+
+from ..appearance.uvs import uv_layout
+from ..files.scan import Scan
+from ..files.srgb import TO_LINEAR
+from ..geometry.frames import middle_and_size
+from ..geometry.shading import Shading
+from ..geometry.shape import FittedMesh, Mesh
+from ..shapes.animation import Animation
+from .protocol import Message
+from .storage import to_text
+
+QUICK_TO_UNWRAP = 12_000  # faces: a mesh with more gets its UVs when a bake asks for them
+
+
+def mesh_message(result: Mesh) -> Message:
+    shading = Shading(result.vertices, result.faces, result.is_creased)
+    indices = {"faces": result.faces, "edges": shading.edges, "corner_edges": shading.edge_of_corner}
+    numbers = {"vertices": result.vertices, "distances": result.distances, "colours": _linear(result.colours)}
+    if result.uvs is not None or result.directions is not None or len(result.faces) <= QUICK_TO_UNWRAP:
+        numbers["uvs"] = uv_layout(result)
+    numbers |= {"texture": pixels(result.texture), "normal_map": pixels(result.normal_map)}
+    numbers["keys"] = result.keys if isinstance(result, Animation) else None
+    arrays = {name: each.astype(np.int32) for name, each in indices.items()} | {"sharp": shading.sharp}
+    arrays |= {name: each.astype(np.float32, copy=False) for name, each in numbers.items() if each is not None}
+    if result.shape is not None:
+        arrays["stored"] = np.frombuffer(to_text(result), np.uint8)
+    facts = ("model", "fit_error", "surface") if isinstance(result, FittedMesh) else ()
+    return Message(
+        "result", {name: getattr(result, name) for name in facts} | {"sphere": result.directions is not None}, arrays
+    )
+
+
+def cloud_message(scan: Scan, offset: np.ndarray) -> Message:
+    numbers = {"vertices": scan.points - offset, "normals": scan.normals, "colours": _linear(scan.colours)}
+    numbers["scanner"] = None if scan.scanner is None else scan.scanner - offset
+    arrays = {name: each.astype(np.float32, copy=False) for name, each in numbers.items() if each is not None}
+    middle, size = middle_and_size(scan.points)
+    return Message("result", {"offset": offset.tolist(), "middle": middle.tolist(), "size": size}, arrays)
+
+
+def pixels(picture: np.ndarray | None) -> np.ndarray | None:
+    return None if picture is None else np.insert(picture, 3, 255, axis=2) / np.float32(255)
+
+
+def _linear(colours: np.ndarray | None) -> np.ndarray | None:
+    return None if colours is None else np.insert(TO_LINEAR[colours], 3, 1, axis=1)
