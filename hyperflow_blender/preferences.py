@@ -28,7 +28,8 @@ class Preferences(bpy.types.AddonPreferences):
         ],
     )
     for_card: BoolProperty(
-        name="Install for the NVIDIA Card", description="Download the much larger build of PyTorch that can use the card"
+        name="Install for the NVIDIA Card",
+        description="Download the much larger build of PyTorch that can use the card",
     )
     python: StringProperty(
         name="Own Python",

@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BPY_FOR_PYTHON = {(3, 11): "4.5", (3, 13): "5.2"}
 LOCK = ROOT / "runtime/bridge/versions.txt"
 TORCH = "torch==2.13.0"
-TOOLS = ["pytest", "ruff", "mypy", "plyfile", "uv", "triton; sys_platform == 'linux'"]
+TOOLS = ["pytest", "ruff", "mypy", "plyfile", "uv"]
 
 
 def dependencies() -> list[str]:

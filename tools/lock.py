@@ -31,7 +31,9 @@ def main() -> int:
         LOCK.write_text("".join(pin for pin in pins if not CUDA_PARTS.match(pin)), encoding="utf-8")
     for platform in PLATFORMS:
         for python in PYTHONS:
-            pins = resolve("--constraints", str(LOCK), "--python-platform", platform, "--python-version", python).split()
+            pins = resolve(
+                "--constraints", str(LOCK), "--python-platform", platform, "--python-version", python
+            ).split()
             print(f"{platform}, Python {python}: {len(pins)} wheels")
     return 0
 

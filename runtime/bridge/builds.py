@@ -71,9 +71,13 @@ def check_platform() -> None:
     # Blender's own copy is private to it.
     folder = Path(os.environ.get("SYSTEMROOT", "C:/Windows"), "System32")
     if sys.platform == "win32" and not all((folder / name).exists() for name in VISUAL_CPP):
-        raise HyperFlowError("Install Microsoft's Visual C++ runtime first, from https://aka.ms/vc14/vc_redist.x64.exe.")
+        raise HyperFlowError(
+            "Install Microsoft's Visual C++ runtime first, from https://aka.ms/vc14/vc_redist.x64.exe."
+        )
     if WHEELS.is_dir() and not any(WHEELS.glob(f"torch-*-cp{PYTHON_TAG.replace('.', '')}-*")):
-        raise HyperFlowError(f"This offline zip is for another Blender: this one needs the zip for Python {PYTHON_TAG}.")
+        raise HyperFlowError(
+            f"This offline zip is for another Blender: this one needs the zip for Python {PYTHON_TAG}."
+        )
 
 
 def megabytes(folder: Path) -> int:

@@ -24,7 +24,12 @@ from .protocol import Message, claim_standard_streams, receive, send
 LOCK = Path(__file__).with_name("versions.txt")
 RENAME_TRIES, RENAME_PAUSE = 20, 0.5  # a virus scanner holds new files open for some seconds
 # uv reads none of pip's settings, by which a company names its mirror.
-PIP_TO_UV = {"index-url": "UV_DEFAULT_INDEX", "extra-index-url": "UV_INDEX", "cert": "SSL_CERT_FILE", "proxy": "HTTPS_PROXY"}
+PIP_TO_UV = {
+    "index-url": "UV_DEFAULT_INDEX",
+    "extra-index-url": "UV_INDEX",
+    "cert": "SSL_CERT_FILE",
+    "proxy": "HTTPS_PROXY",
+}
 
 
 def requirements() -> list[str]:
@@ -45,11 +50,17 @@ def install(user_folder: Path, build: Build, stop: threading.Event, progress: Ca
         raise HyperFlowError(f"The installation needs {1.5 * build.disk_megabytes:,.0f} MB free in {user_folder}.")
     site = user_folder / f"building-{os.getpid()}"
     python, scratch = python_in(environment_in(site)), site / "tmp"
-    variables = {"UV_SYSTEM_CERTS": "1"} | dict(os.environ) | dict.fromkeys(("TMPDIR", "TEMP", "TMP", "UV_CACHE_DIR"), str(scratch))
+    variables = (
+        {"UV_SYSTEM_CERTS": "1"}
+        | dict(os.environ)
+        | dict.fromkeys(("TMPDIR", "TEMP", "TMP", "UV_CACHE_DIR"), str(scratch))
+    )
 
     def run(doing: str, *command: str | Path) -> None:
         # uv splits the path of a file of constraints at its spaces, so that one is given from its own folder.
-        with subprocess.Popen(command, cwd=LOCK.parent, env=variables, stdout=sys.stderr, creationflags=NO_WINDOW) as step:
+        with subprocess.Popen(
+            command, cwd=LOCK.parent, env=variables, stdout=sys.stderr, creationflags=NO_WINDOW
+        ) as step:
             while step.poll() is None:
                 if stop.wait(0.5):
                     step.kill()
@@ -62,12 +73,36 @@ def install(user_folder: Path, build: Build, stop: threading.Event, progress: Ca
         scratch.mkdir(parents=True, exist_ok=True)
         run("making its folder", sys.executable, "-m", "venv", environment_in(site))
         variables = mirror_settings(python) | variables
-        doing, source = ("unpacking", ["--no-index", "--find-links", WHEELS.as_uri()]) if WHEELS.is_dir() else ("downloading", [])
+        doing, source = (
+            ("unpacking", ["--no-index", "--find-links", WHEELS.as_uri()]) if WHEELS.is_dir() else ("downloading", [])
+        )
         locked = ["--only-binary", ":all:", "--constraint", LOCK.name, *source]
-        run(doing, python, "-m", "pip", "install", "--no-cache-dir", "--no-input", "--disable-pip-version-check", *locked, "uv")
+        run(
+            doing,
+            python,
+            "-m",
+            "pip",
+            "install",
+            "--no-cache-dir",
+            "--no-input",
+            "--disable-pip-version-check",
+            *locked,
+            "uv",
+        )
         # uv knows where each PyTorch build is and, unlike pip, is not held to Windows' 260 characters.
         backend = ["--torch-backend", build.backend] if build.backend else []
-        run(doing, python.with_stem("uv"), "pip", "install", "--python", python, "--compile-bytecode", *locked, *backend, *requirements())
+        run(
+            doing,
+            python.with_stem("uv"),
+            "pip",
+            "install",
+            "--python",
+            python,
+            "--compile-bytecode",
+            *locked,
+            *backend,
+            *requirements(),
+        )
         run("trying it out", python, "-P", ROOT / "runtime/bridge/standalone.py", "hyperflow.bridge.rehearsal")
         put_in_place(environment_in(site), environment_in(user_folder))
     finally:
@@ -135,7 +170,12 @@ def main() -> None:
     folder = Path(request.values["folder"])
     try:
         if request.kind == "install":
-            install(folder, this_machines_build(request.values["for_card"]), stop, lambda share: reply(Message("progress", {"share": share})))
+            install(
+                folder,
+                this_machines_build(request.values["for_card"]),
+                stop,
+                lambda share: reply(Message("progress", {"share": share})),
+            )
         else:
             remove(folder)
         reply(Message("done"))

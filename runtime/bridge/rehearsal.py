@@ -1,4 +1,4 @@
-"""The installer's trial of a new runtime. It also leaves the meshing's loops compiled, so that the first job is quick."""
+"""The installer's trial of a new runtime. It leaves the meshing's loops compiled, so that the first job is quick."""
 
 import numpy as np
 

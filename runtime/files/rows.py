@@ -45,7 +45,7 @@ class Dialect:
 def read_rows(
     lines: Iterator[str],
     columns: Sequence[int],
-    dialect: Dialect = Dialect(),  # noqa: B008
+    dialect: Dialect = Dialect(),
     first_line: int = 1,
     skipped: Callable[[str], bool] = lambda line: False,
 ) -> np.ndarray:

@@ -120,7 +120,7 @@ def _e57_scan(file: Any, header: Any) -> Scan:
     stand = part("translation", "xyz", [0, 0, 0])
     points = Rotation.from_quat(part("rotation", "xyzw", [0, 0, 0, 1])).apply(points[valid]) + stand
     # Editors give a merged cloud a pose too, so only a scan that keeps its rows or angles tells of a scanner.
-    raw = "rowIndex" in header.point_fields or "sphericalRange" in columns or file.scan_count > 1 and stand.any()
+    raw = "rowIndex" in header.point_fields or "sphericalRange" in columns or (file.scan_count > 1 and stand.any())
     return Scan(points, colours=colours, scanner=np.broadcast_to(stand if raw else np.nan, points.shape))
 
 

@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from ..geometry.compiled import compiled, in_parallel
 from ..geometry.edges import unit
+from ..geometry.frames import axes_across
 from ..geometry.search import Search
 from ..geometry.sphere import unit_sphere
 from ..geometry.vectors import ZERO, inner, plus_square, row
@@ -27,7 +28,7 @@ def fused(
     shape = tuple((extent / pixel).astype(int) + 2 * MARGIN)
     sums, weights, shown = np.zeros(shape, np.float32), np.zeros(shape, np.float32), []
     for view in unit_sphere(VIEWS)[0]:
-        basis = np.vstack([np.linalg.svd(view[None])[2][1:], -view])
+        basis = np.vstack([axes_across(view), -view])
         seen = (places - origin) @ basis.T / pixel
         low = seen.min(axis=0) - MARGIN
         pixels = np.zeros((*(seen.max(axis=0) - low + MARGIN)[:2].astype(int), 5))

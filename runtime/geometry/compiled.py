@@ -1,7 +1,7 @@
 """Loops that numpy does badly, compiled by numba and shared among the cores."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any, TypeVar, cast
@@ -10,6 +10,8 @@ import numba
 from threadpoolctl import threadpool_limits
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 MAX_THREADS = 8  # beyond this, the steps that cannot be shared set the time
 CHUNK = 8192
 REORDERING = {"reassoc", "contract", "arcp", "nsz"}  # fast arithmetic that still respects infinities and NaN
@@ -25,6 +27,11 @@ def in_parallel(loop: Callable[..., Any], count: int, *arguments: Any) -> None:
         loop(0, count, *arguments)
     else:
         list(_pool().map(lambda start: loop(start, min(start + CHUNK, count), *arguments), range(0, count, CHUNK)))
+
+
+def each_in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """For work that lets go of the interpreter's lock, and does not itself share out any."""
+    return list(_pool().map(work, items))
 
 
 @cache

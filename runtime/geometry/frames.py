@@ -5,11 +5,16 @@ import numpy as np
 FAR_SIZES = 200
 
 
+def bounding_balls(clouds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of (..., n, 3) points: the (..., 3) centres of their boxes, and the distances from those to the farthest."""
+    columns = np.ascontiguousarray(clouds.swapaxes(-1, -2))  # numpy reduces long rows much faster than short ones
+    centres = (columns.min(axis=-1) + columns.max(axis=-1)) / 2
+    return centres, np.sqrt(np.square(columns - centres[..., None]).sum(axis=-2).max(axis=-1))
+
+
 def bounding_ball(points: np.ndarray) -> tuple[np.ndarray, float]:
-    """The centre of the bounding box, and the distance from it to the farthest point."""
-    columns = np.ascontiguousarray(points.T)  # numpy reduces long rows much faster than short ones
-    centre = (columns.min(axis=1) + columns.max(axis=1)) / 2
-    return centre, float(np.sqrt(np.square(columns - centre[:, None]).sum(axis=0).max()))
+    centre, radius = bounding_balls(points)
+    return centre, float(radius)
 
 
 def far_offset(points: np.ndarray) -> np.ndarray:
@@ -25,9 +30,14 @@ def middle_and_size(points: np.ndarray) -> tuple[np.ndarray, float]:
     return (low + high) / 2, float((high - low).max())
 
 
-def in_unit_ball(points: np.ndarray) -> np.ndarray:
-    centre, radius = bounding_ball(points)
-    return (points - centre) / radius
+def in_unit_ball(clouds: np.ndarray) -> np.ndarray:
+    centres, radii = bounding_balls(clouds)
+    return (clouds - centres[..., None, :]) / np.expand_dims(radii, (-1, -2))
+
+
+def axes_across(direction: np.ndarray) -> np.ndarray:
+    """(2, 3): unit vectors square to it and to each other."""
+    return np.linalg.svd(direction[None])[2][1:]
 
 
 def principal_axes(points: np.ndarray) -> np.ndarray:

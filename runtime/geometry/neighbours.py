@@ -1,14 +1,11 @@
 """Nearest neighbours between batches of point sets."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from .search import Search
 
-Nearest = Callable[[Tensor, Tensor], Tensor]
 MAX_PAIRS = 2**26  # held on a GPU at once
 
 

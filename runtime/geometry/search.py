@@ -1,6 +1,6 @@
 """Nearest neighbours by a k-d tree, on all the cores.
 
-scipy's tree takes 1.7 times as long, and pykdtree brings a second OpenMP runtime, which crashes beside torch's on macOS.
+scipy's takes 1.7 times as long, and pykdtree brings a second OpenMP runtime, which crashes beside torch's on macOS.
 """
 
 import numpy as np

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .frames import axes_across
 from .sphere import unit_sphere
 
 
@@ -11,8 +12,7 @@ def seen_from(points: np.ndarray, direction: np.ndarray, cell: float, depth: flo
     `cell` is the buffer's pixel size. It must exceed the points' spacing, or the surface has gaps.
     A point counts as seen if it is within `depth` of its pixel's nearest.
     """
-    basis = np.linalg.svd(direction[None])[2]
-    pixels = np.floor(basis[1:] @ points.T / cell).astype(np.int64)
+    pixels = np.floor(axes_across(direction) @ points.T / cell).astype(np.int64)
     pixels -= pixels.min(axis=1, keepdims=True)
     index = pixels[0] * (pixels[1].max() + 1) + pixels[1]
     height = points @ (direction / np.linalg.norm(direction))

@@ -61,7 +61,7 @@ class Means:
 
 
 def averaged(rows: Rows, probes: np.ndarray, placement: Placement, cells: int) -> Means:
-    """The rows in about so many `cells`, or fewer, in the unit ball of `placement`. Rows far outside it are left out."""
+    """The rows in about so many `cells`, or fewer, in the unit ball of `placement`. Those far outside are left out."""
     survey = np.floor(placement.undo(probes) / SURVEY_CELL).astype(np.int64) @ [1 << 40, 1 << 20, 1]
     area = max(len(np.unique(survey)), 1000)
     cell, room = SURVEY_CELL * np.sqrt(area / cells), min(2 * cells, len(rows.points))

@@ -19,6 +19,7 @@ from .strays import strays_of
 FAR_RATIO = 5.0  # of the radius that holds nine points in ten: beyond it, points would coarsen all the rest
 MOST_FAR_THINGS = 8
 FLAT = 0.3  # the roughness of a patch that can be taken for a piece of surface
+ROUGH = 0.35  # and that of one whose normal means little
 SURVEYED = 2000
 FEWEST_COARSENED = 8000
 SPOILING_SHARE = 0.002  # more strays than this spoil their neighbours' patches, which are then measured again
@@ -46,6 +47,11 @@ class Cloud:
     def areas(self) -> np.ndarray:
         """Of the surface that each point stands for. Those of a few lonely points would outweigh the rest."""
         return np.square(np.minimum(self.patches.spacings, 12 * self.spacing))
+
+    @cached_property
+    def rough_share(self) -> float:
+        """Of the area, where the points do not resolve the surface."""
+        return float(np.average(self.patches.roughness > ROUGH, weights=self.areas))
 
     def by_area(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Points spread evenly by area, and their rows. Where the cloud is thin, they repeat."""
@@ -108,7 +114,7 @@ def _coarse_enough(means: Means) -> tuple[Means, Search]:
         curves = np.mean(patches.spreads[:, 1] < FLAT * patches.spreads[:, 2])
         if np.quantile(patches.roughness, 0.3) < FLAT and curves < 0.25:
             return tried, search
-        if len(tried.table) < FEWEST_COARSENED and curves < 0.25 or len(tried.table) < 500:
+        if (len(tried.table) < FEWEST_COARSENED and curves < 0.25) or len(tried.table) < 500:
             return means, finest
         tried = means.coarser(1.4 * max(tried.cell, 0.7 * float(np.median(patches.spacings))))
         search = Search(tried.points)

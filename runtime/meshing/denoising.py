@@ -123,8 +123,8 @@ def _filter_normals(
 
 @compiled
 def _filter_points(
-    start: int, stop: int, rows: np.ndarray, before: np.ndarray, normals: np.ndarray, counts: np.ndarray, near: np.ndarray,
-    widths: np.ndarray, noise: float, points: np.ndarray,
+    start: int, stop: int, rows: np.ndarray, before: np.ndarray, normals: np.ndarray, counts: np.ndarray,
+    near: np.ndarray, widths: np.ndarray, noise: float, points: np.ndarray,
 ) -> None:  # fmt: skip
     for index in rows[start:stop]:
         point, normal, rise, total = row(before, index), row(normals, index), 0.0, 1e-9

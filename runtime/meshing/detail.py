@@ -1,7 +1,5 @@
 """Drawing the occupancy network's surface onto its points, as finely as their number and noise allow."""
 
-import os
-
 import igl
 import numpy as np
 
@@ -16,27 +14,21 @@ from .effort import Effort
 from .flattening import flat_faces
 from .planes import Plane
 
-P = dict(
-    SHRINK=1.0,
-    STIFF=18.0,
-    FAITH=0.5,
-    SPRING=0.0005,
-    CREASE=0.03,
-    FLOOR=0.07,
-    THICK=0.3,
-    CG=25,
-    ROUNDS=0,
-    TOL=2.5,
-    REACH=0.5,
-    SIDE=0.5,
-    TENS=0.0,
-    BLUR=3e-4,
-    LEAST=0.02,
-    PLANE=5,
-    SUB=1.1,
-    DAMP=0.02,
-)
-P.update(eval(f"dict({os.environ.get('P', '')})"))
+# These are in lengths of the mesh's edges.
+LONGEST_STEP, SHRINKING_STEP = 0.4, 0.3  # longer ones would fold the mesh
+THINNEST = 0.3  # of a wall or a gap, so that its two sides never cross
+REACH = 0.5  # with TOLERANCE noises more: points farther off the surface are taken for strays
+TOLERANCE = 2.5
+SIDEWAYS = 0.5  # of the way to the middle of its neighbours, which evens the triangles
+# These are beside a point's pull of 1.
+SPRING, DAMPING = 0.0005, 0.02  # towards the network's surface, and towards where a vertex is
+STIFFNESS, LEAST_STIFFNESS = 18.0, 0.02  # for each square edge in noise times spacing
+MOST_BLUR = 3e-4  # that product, in square radii: among fewer points, the network has already done the smoothing
+FLATNESS = 5.0  # how many times harder than its stiffness a flat face is held to its plane
+FAITH = 0.5  # the share of the network's own bending that costs nothing
+CREASING, CREASE_STIFFNESS = 0.03, 0.07  # how soon curvature times root spacing makes a crease, and its share
+COARSEST = 1.1  # in spacings: a mesh with longer edges is divided
+SOLVER_ROUNDS, FINER_ROUNDS = 25, 3
 
 
 class _Skin:
@@ -52,9 +44,9 @@ class _Skin:
 
     def move(self, steps: np.ndarray) -> np.ndarray:
         """Gives the steps as they were taken. The triangles are evened out too."""
-        steps = self._kept_apart(steps.clip(-0.4 * self.edge, 0.4 * self.edge)).astype(np.float32)
+        steps = self._kept_apart(steps.clip(-LONGEST_STEP * self.edge, LONGEST_STEP * self.edge)).astype(np.float32)
         sideways = self._inwards - self.normals * self.bends[:, None]
-        self._settle(self.vertices + self.normals * steps[:, None] + np.float32(P["SIDE"]) * sideways)
+        self._settle(self.vertices + self.normals * steps[:, None] + np.float32(SIDEWAYS) * sideways)
         return steps
 
     def _settle(self, vertices: np.ndarray) -> None:
@@ -72,7 +64,7 @@ class _Skin:
         other = near[facing, opposed[facing].argmax(axis=1)]
         depth = dot(vertices[facing] - vertices[other], unit(normals[facing] - normals[other]))
         side = np.where(depth > -0.05 * self.edge, 1, -1)  # 1: solid between them, -1: air
-        shortfall = (P["THICK"] * self.edge - side * (depth + steps[facing] + steps[other])).clip(0)
+        shortfall = (THINNEST * self.edge - side * (depth + steps[facing] + steps[other])).clip(0)
         ends = np.concatenate([facing, other])
         push, votes = (
             np.bincount(ends, np.tile(each, 2), len(steps)) for each in (side * shortfall / 2, shortfall > 0)
@@ -90,9 +82,9 @@ def drawn_onto(
     smoothing: float,
 ) -> Surface:
     skin, refuge = _Skin(body.vertices, body.faces), body.refuge
-    shrinks = int(np.ceil(P["SHRINK"] * growth / (0.3 * skin.edge)))
+    shrinks = int(np.ceil(growth / (SHRINKING_STEP * skin.edge)))
     for _ in range(shrinks):
-        skin.move(0.5 * (skin.bends - skin.blurred(skin.bends)) - P["SHRINK"] * growth / shrinks)
+        skin.move(0.5 * (skin.bends - skin.blurred(skin.bends)) - growth / shrinks)
     means = cloud.with_strays.at_most(effort.means // 4)
     points = np.concatenate([means.points, underside], dtype=np.float32)
     nearest = skin.search.nearest(points)[1][:, 0]
@@ -101,11 +93,11 @@ def drawn_onto(
         cloud.patches.noise,
         1.48 * float(np.median(np.abs(dot(points - skin.vertices[nearest], skin.normals[nearest])))),
     )
-    _draw(skin, points, noise, cloud.spacing, P["ROUNDS"] or effort.rounds, smoothing)
-    while skin.edge > P["SUB"] * max(cloud.spacing, 4 * noise) / effort.fineness and 8 * len(skin.faces) < effort.cells:
+    _draw(skin, points, noise, cloud.spacing, effort.rounds, smoothing)
+    while skin.edge > COARSEST * max(cloud.spacing, 4 * noise) / effort.fineness and 8 * len(skin.faces) < effort.cells:
         both, faces = igl.upsample(np.hstack([skin.vertices, refuge]), skin.faces)
         skin, refuge = _Skin(both[:, :3], np.ascontiguousarray(faces)), np.ascontiguousarray(both[:, 3:])
-        _draw(skin, points, noise, cloud.spacing, 3, smoothing)
+        _draw(skin, points, noise, cloud.spacing, FINER_ROUNDS, smoothing)
     vertices = skin.vertices.astype(float)
     if base:
         heights = base.heights(vertices)
@@ -115,27 +107,26 @@ def drawn_onto(
 
 
 def _draw(skin: _Skin, points: np.ndarray, noise: float, spacing: float, rounds: int, smoothing: float) -> None:
-    moved, counts, expected = (
-        np.zeros(len(skin.vertices), "f4"),
-        np.ones(len(points), "f4"),
-        P["FAITH"] * skin.blurred(skin.bends),
-    )
+    moved, counts = np.zeros(len(skin.vertices), "f4"), np.ones(len(points), "f4")
+    expected = FAITH * skin.blurred(skin.bends)
     flat = None
     for index in range(rounds):
         nearest = skin.search.nearest(points)[1][:, 0]
         weights, pulls = pull_of(
-            points, counts, nearest, skin.vertices, skin.normals, P["TOL"] * noise + P["REACH"] * skin.edge, skin.edge
+            points, counts, nearest, skin.vertices, skin.normals, TOLERANCE * noise + REACH * skin.edge, skin.edge
         )
-        stiffness = max(smoothing, 0.1) * P["STIFF"] * max(min(noise * spacing, P["BLUR"]) / skin.edge**2, P["LEAST"])
+        stiffness = (
+            max(smoothing, 0.1) * STIFFNESS * max(min(noise * spacing, MOST_BLUR) / skin.edge**2, LEAST_STIFFNESS)
+        )
         # Where the surface already bends much, bending costs less: so edges sharpen and rims stay.
         curvature = 8 * skin.blurred(skin.bends) / skin.edge**2
-        stiffness = stiffness * (P["FLOOR"] + 1 / (1 + np.square(curvature) * P["CREASE"] * spacing))
-        weights += P["SPRING"] + P["DAMP"] * min(len(points) / len(moved), 1)
-        pulls -= P["SPRING"] * moved
-        if P["PLANE"] and smoothing and index == rounds - 2:
+        stiffness = stiffness * (CREASE_STIFFNESS + 1 / (1 + np.square(curvature) * CREASING * spacing))
+        weights += SPRING + DAMPING * min(len(points) / len(moved), 1)
+        pulls -= SPRING * moved
+        if smoothing and index == rounds - 2 > 0:
             close = np.abs(dot(points - skin.vertices[nearest], skin.normals[nearest])) < 3.5 * noise
             flat, planes = flat_faces(skin.vertices, skin.normals, skin.membrane, points[close], nearest[close], noise)
         if flat is not None:
-            hold = P["PLANE"] * flat * stiffness
+            hold = FLATNESS * flat * stiffness
             weights, pulls = weights + hold, pulls + hold * (planes[:, 3] - dot(skin.vertices, planes[:, :3]))
-        moved += skin.move(skin.membrane.steps(skin.bends - expected, stiffness, weights, pulls, P["CG"]))
+        moved += skin.move(skin.membrane.steps(skin.bends - expected, stiffness, weights, pulls, SOLVER_ROUNDS))

@@ -11,8 +11,10 @@ class Effort:
     """How many cells the surface may cross. Each gives two faces."""
     fineness: float
     """How much finer than usual the cells are, for a given spacing and noise."""
+    network_fineness: float
+    """Likewise for the occupancy network's cells, beside those that it was trained on."""
     mirrors: int
-    """How many mirror images of the cloud the occupancy network looks at."""
+    """How many mirror images of the cloud the occupancy network looks at, if the first two disagree."""
     rounds: int
     """Of drawing the network's surface onto the points."""
     fit_steps: int
@@ -20,7 +22,7 @@ class Effort:
 
 
 QUALITIES = {
-    "preview": Effort(15_000, 15_000, 0.6, 1, 2, 15),
-    "standard": Effort(330_000, 450_000, 1.0, 2, 6, 300),
-    "high": Effort(1_400_000, 1_800_000, 2.0, 8, 10, 1000),
+    "preview": Effort(15_000, 15_000, 0.6, 0.75, 1, 2, 15),
+    "standard": Effort(330_000, 450_000, 1.0, 1.15, 6, 6, 300),
+    "high": Effort(1_400_000, 1_800_000, 2.0, 1.5, 8, 10, 1000),
 }

@@ -120,8 +120,9 @@ def _plane(sums: np.ndarray, face: int) -> tuple[Vector, Vector, float, float]:
 
 @compiled
 def _close_gaps(
-    start: int, stop: int, places: np.ndarray, distances: np.ndarray, near: np.ndarray, spacings: np.ndarray, clean: np.ndarray,
-    values: np.ndarray, origin: np.ndarray, coarse: float, cell: float, floored: bool, planes: np.ndarray,
+    start: int, stop: int, places: np.ndarray, distances: np.ndarray, near: np.ndarray, spacings: np.ndarray,
+    clean: np.ndarray, values: np.ndarray, origin: np.ndarray, coarse: float, cell: float, floored: bool,
+    planes: np.ndarray,
 ) -> None:  # fmt: skip
     for index in range(start, stop):
         place, gap = row(places, index), np.inf

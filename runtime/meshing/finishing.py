@@ -10,7 +10,7 @@ from ..appearance.colouring import blended
 from ..geometry.pieces import joined
 from ..geometry.search import Search
 from ..geometry.shape import FittedMesh, Mesh
-from ..geometry.triangles import as_triangles
+from ..geometry.triangles import Surface, as_triangles
 from . import report
 from .cloud import Cloud
 from .rows import Rows
@@ -31,8 +31,8 @@ class Source:
         return np.concatenate([values(cloud) for cloud in self.clouds])  # type: ignore[misc]
 
 
-def finished(meshes: list[Mesh], source: Source, kind: str, notes: list[str]) -> list[FittedMesh]:
-    """Each has the warnings of the whole."""
+def finished(meshes: list[Mesh], full: list[Surface], source: Source, kind: str, notes: list[str]) -> list[FittedMesh]:
+    """Each has the warnings of the whole. `full` are their surfaces before they were brought to a face count."""
     cloud, placement = source.clouds[0], source.clouds[0].placement
     whole = joined([(mesh.vertices, as_triangles(mesh.faces)) for mesh in meshes])
     search = Search(source.gathered(lambda each: source.in_frame(each, each.points)))
@@ -44,8 +44,11 @@ def finished(meshes: list[Mesh], source: Source, kind: str, notes: list[str]) ->
     )
     spacings = source.gathered(lambda each: np.sqrt(each.areas) * each.placement.scale / placement.scale)
 
-    misses = report.misses_of(whole, placement.undo(source.rows.probes(report.PROBES)))
-    warnings = report.about_the_points(misses, cloud, kind == "solid", int(np.count_nonzero(source.rows.used)))
+    probes, count = placement.undo(source.rows.probes(report.PROBES)), int(np.count_nonzero(source.rows.used))
+    misses = report.misses_of(whole, probes)
+    warnings = report.about_the_points(misses, cloud, kind == "solid", count)
+    if warnings and sum(len(faces) for _, faces in full) > len(whole[1]):  # the cause may be too few faces
+        warnings = report.about_the_points(report.misses_of(joined(full), probes), cloud, kind == "solid", count)
     warnings += report.about_guesses(whole, distances[:, 0], spacings[near[:, 0]]) + list(dict.fromkeys(notes))
 
     results, start = [], 0

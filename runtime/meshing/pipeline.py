@@ -35,9 +35,8 @@ from .splitting import things_of
 from .surfacing import surfaced
 from .trimming import trimmed_faces
 
-SKETCH = 20  # a flow that the points overrule gets this many times fewer steps
+SKETCH = 60  # a flow that the points overrule gets this many times fewer steps
 NO_GROUND = "No floor or table was found, so none was removed."
-KEPT_GROUND = "A floor or table was seen and kept: the option to remove the ground drops it."
 
 
 @overload
@@ -66,7 +65,7 @@ def meshes(scan: Scan, options: Options) -> list[FittedMesh]:
     options.progress(0.15)
     if options.flow_only:
         lights, kind = [_flowed(source.clouds[0], models, options, random)], "solid"
-        heavies = [(each.vertices, each.faces) for each in lights]
+        heavies = [(each.vertices, as_triangles(each.faces)) for each in lights]
     else:
         whole, kind = _whole(source, floor, options, notes)
         heavies = things_of(whole, kind == "solid" and not options.trim) if options.split else [whole]
@@ -85,7 +84,7 @@ def meshes(scan: Scan, options: Options) -> list[FittedMesh]:
         if any(each.shape and each.shape.model == model.source for each in lights)
         for text in terms_of(model)
     ]
-    results = finished(lights, source, "open" if options.trim else kind, notes)
+    results = finished(lights, heavies, source, "open" if options.trim else kind, notes)
     if options.texture:
         placed = (Mesh(vertices=source.clouds[0].placement.apply(vertices), faces=faces) for vertices, faces in heavies)
         results = [
@@ -99,7 +98,7 @@ def _whole(source: Source, floor: Plane | None, options: Options, notes: list[st
     for cloud in source.clouds:
         made = surfaced(cloud, floor and within(floor, cloud.placement), options)
         surfaces.append((source.in_frame(cloud, made.surface[0]), made.surface[1]))
-        notes += [KEPT_GROUND] * made.has_ground
+        notes += made.notes
         options = replace(options, surface="auto" if options.trim else made.kind)  # the bulk decides for far things
     return joined(surfaces), made.kind
 

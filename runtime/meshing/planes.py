@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from ..geometry.edges import dot, length
-from ..geometry.frames import principal_axes
+from ..geometry.frames import axes_across, principal_axes
 from ..geometry.search import Search
 from .cloud import Cloud
 
@@ -38,7 +38,7 @@ class Ground:
     open_share: float
     """Of the ground, which lies beyond the things' outline. A box's own bottom has none."""
     hidden_share: float
-    """Of the things, which stand within the ground's outline and hid it from the scanner. Zero if many stand outside."""
+    """Of the things, which stand within the ground's outline and hid it from the scanner. Zero if many do not."""
 
 
 def ground_of(cloud: Cloud) -> Ground | None:
@@ -82,7 +82,7 @@ def _as_ground(plane: Plane, thickness: float, points: np.ndarray, members: np.n
     things = off & (heights > 0)
     if things.mean() < 0.005 or np.mean(heights[off] < 0) > MOST_BENEATH:
         return None
-    flat = points @ np.linalg.svd(plane.up[None])[2][1:].T
+    flat = points @ axes_across(plane.up).T
     gaps = Search(points[members]).nearest(points[things] - np.outer(heights[things], plane.up))[0][:, 0]
     over = _within(flat[things], flat[members])
     hidden = over & (gaps > 2 * max(np.sqrt(cloud.areas.sum() / PROBES), cloud.spacing))

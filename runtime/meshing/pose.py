@@ -10,16 +10,16 @@ from torch import Tensor
 from ..checkpoints.card import PRINCIPAL
 from ..checkpoints.checkpoint import Model
 from ..errors import HyperFlowError
-from ..geometry.frames import principal_axes
+from ..geometry.frames import bounding_balls, in_unit_ball, principal_axes
 from ..geometry.neighbours import nearest_indices, take_rows
 from ..geometry.shape import Placement
 from ..model.surface import FlowedSurface, draw_jitter
 
 HEADINGS = 12
-SEARCH_POINTS, SEARCH_VERTICES = 160, 150
+SEARCH_POINTS, SEARCH_VERTICES = 160, 150  # few, since every pose is tried
 REFINE_POINTS, REFINE_VERTICES = 512, 400
 CATEGORY_FACTOR = ((0.07, 0.1), (0.88, 1.15))  # errors, and what they are multiplied by
-CONTENDER = 1.1
+CONTENDER = 1.1  # a model is refined if its error is within this many times the least
 SQUARE_TURNS = Rotation.create_group("O").as_matrix()
 HALF_TURNS = Rotation.create_group("D2").as_matrix()
 
@@ -77,7 +77,7 @@ def _refined(model: Model, points: np.ndarray, turns: Tensor, rounds: int, rando
         samples = FlowedSurface(network.decode(latents), REFINE_VERTICES, draw_jitter(random)).samples(
             REFINE_POINTS * 2
         )
-        placements, errors = _register(cloud, turns, samples)
+        placements, errors = _iterated_closest_points(cloud, turns, samples)
         winner = int(errors.argmin())
         if best is None or errors[winner] < best.error:
             best = Guess(model, latents[winner : winner + 1], placements[winner], float(errors[winner]))
@@ -115,14 +115,8 @@ def _standing(points: np.ndarray, up: np.ndarray) -> np.ndarray:
     return np.stack([across, np.cross(up, across), up], axis=1)
 
 
-def _ball(clouds: Tensor) -> tuple[Tensor, Tensor]:
-    centres = (clouds.amin(dim=1, keepdim=True) + clouds.amax(dim=1, keepdim=True)) / 2
-    return centres, (clouds - centres).norm(dim=2, keepdim=True).amax(dim=1, keepdim=True)
-
-
 def _centred(clouds: Tensor) -> Tensor:
-    centres, radii = _ball(clouds)
-    return (clouds - centres) / radii
+    return clouds.new_tensor(in_unit_ball(clouds.cpu().numpy()))
 
 
 def _match(clouds: Tensor, samples: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -133,24 +127,24 @@ def _match(clouds: Tensor, samples: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return missed + 0.5 * invented, to_surface, to_cloud
 
 
-def _register(cloud: Tensor, turns: Tensor, samples: Tensor) -> tuple[list[Placement], np.ndarray]:
-    """Iterated closest points: the similarity that lays each surface on the cloud, and its error there."""
-    centres, radii = _ball(cloud @ turns)
-    starts = zip(*(values.cpu().double().numpy() for values in (turns, centres, radii)), strict=True)
-    placements = [Placement(turn, radius.item(), turn @ centre[0]) for turn, centre, radius in starts]
-    surfaces, points = samples.cpu().double().numpy(), cloud.cpu().double().numpy()
+def _iterated_closest_points(cloud: Tensor, turns: Tensor, samples: Tensor) -> tuple[list[Placement], np.ndarray]:
+    """Besl and McKay (1992): the similarity that lays each surface on the cloud, and its error there."""
+    surfaces, points, rotations = (each.cpu().double().numpy() for each in (samples, cloud, turns))
+    starts = zip(rotations, *bounding_balls(points @ rotations), strict=True)
+    placements = [Placement(turn, float(radius), turn @ centre) for turn, centre, radius in starts]
     for remaining in reversed(range(5)):
         placed = [placement.apply(surface) for placement, surface in zip(placements, surfaces, strict=True)]
         errors, to_surface, to_cloud = _match(cloud.expand(len(turns), -1, -1), cloud.new_tensor(np.array(placed)))
         if remaining:
             placements = [
-                _similarity(np.concatenate([surface[onto], surface[::2]]), np.concatenate([points, points[back]]))
+                _umeyama(np.concatenate([surface[onto], surface[::2]]), np.concatenate([points, points[back]]))
                 for surface, onto, back in zip(surfaces, to_surface.cpu().numpy(), to_cloud.cpu().numpy(), strict=True)
             ]
     return placements, errors.cpu().numpy()
 
 
-def _similarity(source: np.ndarray, target: np.ndarray) -> Placement:
+def _umeyama(source: np.ndarray, target: np.ndarray) -> Placement:
+    """The similarity that takes points nearest to their partners (Umeyama, 1991), scaled as by Horn (1987)."""
     source_mean, target_mean = source.mean(axis=0), target.mean(axis=0)
     source, target = source - source_mean, target - target_mean
     left, _, right = np.linalg.svd(target.T @ source)

@@ -9,12 +9,12 @@ from ..geometry.edges import dot, length, unit
 from ..geometry.search import Search
 from ..geometry.triangles import Surface, area_vectors
 from ..limits import MIN_POINTS
-from .cloud import FLAT, Cloud
-from .patches import patches_of
+from .cloud import Cloud
+from .strays import on_a_surface
 
 PROBES = 5000
 NEAREST_FAR, FARTHEST_NEAR = 0.012, 0.04  # in cloud radii: the bounds on how far a point on the mesh may lie
-MOST_MISSED, MOST_GUESSED = 0.08, 0.3  # shares of the points, and of the mesh
+MOST_MISSED, MOST_BURIED, MOST_GUESSED = 0.08, 0.15, 0.3  # shares of the points, twice, and of the mesh
 MOST_VOLUME_CHANGE = 0.1
 
 
@@ -46,22 +46,18 @@ def about_the_points(misses: Misses, cloud: Cloud, closed: bool, count: int) -> 
     """Why points are not on the mesh, if many are not, or a part of the thing is missing. There are `count` in all."""
     raw_noise = cloud.patches.noise * np.sqrt(np.median(cloud.means.counts))
     far = misses.distances > np.clip(4 * raw_noise + cloud.spacing / 4, NEAREST_FAR, FARTHEST_NEAR)
-    buried = far & misses.behind & closed
-    outside, parts = np.flatnonzero(far & ~buried), 0
-    if len(outside) >= MIN_POINTS:
-        patches = patches_of(Search(misses.probes[outside]), np.ones(len(outside), np.float32))
-        # Noise and strays near a surface make a flat layer too, but that lies close to the mesh.
-        flat = (np.median(patches.roughness[patches.near], axis=1) < FLAT) & (
-            misses.distances[outside] > 2 * FARTHEST_NEAR
-        )
-        parts = int(flat.sum()) if flat.sum() >= MIN_POINTS / 2 else 0
+    # Noise lies as often before a surface as behind it, so what lies behind beyond that is buried.
+    buried = closed * np.mean((misses.distances > NEAREST_FAR) * np.where(misses.behind, 1, -1))
+    outside = np.flatnonzero(far & ~(misses.behind & closed))
+    # Noise and strays near a surface make a smooth layer too, but that lies close to the mesh.
+    parts = int(np.sum(on_a_surface(misses.probes[outside]) & (misses.distances[outside] > 2 * FARTHEST_NEAR)))
     found, total = [], len(far)
-    if buried.sum() > max(MOST_MISSED * total, len(outside)):
+    if buried > MOST_BURIED:
         cause = "they fill a volume, or form layers too close to tell apart"
-        found.append(f"{buried.mean():.0%} of the points lie inside the mesh: {cause}.")
+        found.append(f"{buried:.0%} of the points lie inside the mesh: {cause}.")
     elif (strays := (far.sum() - parts) / total) > MOST_MISSED:
         found.append(f"{strays:.0%} of the points lie off the surface, and were taken for strays.")
-    if parts:
+    if parts >= MIN_POINTS / 2:
         found.append(
             f"The mesh misses a part with about {parts * count // total:,} points: try meshing that by itself."
         )

@@ -1,19 +1,24 @@
-"""Telling strays from a thinly scanned surface. Both are lonely, but only the surface is flat."""
+"""Telling strays from a thinly scanned surface. Both are lonely, but only the surface is smooth."""
 
 import numpy as np
 
 from ..geometry.edges import dot
-from .patches import Patches
+from ..geometry.quadrics import quadric_misfits
+from ..geometry.search import Search
+from .patches import NEIGHBOURS, Patches
 
-FOG_ROUGHNESS = 0.45
-FOG_RATIO = 2.5  # in usual spacings
+FOG_ROUGHNESS = 0.45  # a patch's thickness over its width
+FOG_RATIO = 2.5  # in usual spacings: closer points are no fog, however rough
 LEAST_OFFSET = 0.7  # in its neighbours' spacings
+SMOOTH = 0.06  # a quadric's misfit. It is about 0.03 on a thinly scanned limb, and 0.11 in a fog
+MOST_TRIED = 4000  # points: fitting quadrics is slow, and a thinly scanned part has few
 
 
 def strays_of(points: np.ndarray, patches: Patches) -> np.ndarray:
     """A mask of the points that lie in a thin fog, or stand alone off their neighbours' surface."""
     spacings, roughness, near = patches.spacings, patches.roughness, patches.near
-    suspects = np.flatnonzero((roughness > FOG_ROUGHNESS / 2) & (spacings > FOG_RATIO * np.median(spacings)))
+    lonely = spacings > FOG_RATIO * np.median(spacings)
+    suspects = np.flatnonzero((roughness > FOG_ROUGHNESS / 2) & lonely)
     strays = np.zeros(len(points), bool)
     strays[suspects] = np.median(roughness[near[suspects]], axis=1) > FOG_ROUGHNESS
     suspects = np.flatnonzero((roughness > FOG_ROUGHNESS / 2) & (spacings > np.median(spacings)))
@@ -22,4 +27,14 @@ def strays_of(points: np.ndarray, patches: Patches) -> np.ndarray:
     heights = np.abs(dot(points[suspects, None] - patches.centres[others], patches.normals[others]))
     alone = np.quantile(heights, 0.2, axis=1) > LEAST_OFFSET * np.median(spacings[others], axis=1) + 3 * patches.noise
     strays[suspects] |= alone & (spacings[suspects] > 1.2 * np.median(spacings[others], axis=1))
+    if strays.any() and lonely.sum() < MOST_TRIED:
+        strays[lonely] &= ~on_a_surface(points[lonely])
     return strays
+
+
+def on_a_surface(points: np.ndarray) -> np.ndarray:
+    """A mask of the points whose neighbours among these lie smoothly, even if too few to lie flat."""
+    if len(points) < 2 * NEIGHBOURS:
+        return np.zeros(len(points), bool)
+    near = Search(points).nearest(points, NEIGHBOURS)[1]
+    return np.median(quadric_misfits(points[near])[near], axis=1) < SMOOTH

@@ -20,13 +20,16 @@ from .sheets import sheets_of
 from .sides import facing_out, facing_the_scanner, sides_of
 from .solids import Enclosure, enclosure_of, footprint_of, solid_of
 from .trimming import trimmed
+from .volumes import fills_a_volume, outside_of
 
 FEW, MANY = 2000, 60_000  # points. Normals of fewer are not tried; with more, they hold more than the network sees
-ROUGH = 0.35  # the roughness of a patch whose normal means little
 # The shares of the area that may be rough, and have no body behind them: at FEW points, and at MANY.
 MOST_ROUGH, MOST_UNBACKED = (0.12, 0.6), (0.01, 0.15)
+FOGGY = 0.9  # of the area: with so much rough, the points may not be a surface at all
 BASE_ROUGH = (0.3, 0.6)  # with more, a rim cannot be told from the edge of a thin part
 MOST_STRAYS = 0.004  # among few points, strays may be a thinly scanned part, which only the network can tell
+KEPT_GROUND = "A floor or table was seen and kept: the option to remove the ground drops it."
+UNRESOLVED = "The points show no clear surface: they are very noisy, or form layers too close to tell apart."
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,15 @@ class Surfaced:
     surface: Surface
     """In the cloud's unit ball."""
     kind: str
-    has_ground: bool
+    notes: list[str]
 
 
 def surfaced(cloud: Cloud, floor: Plane | None, options: Options) -> Surfaced:
     """`floor` is a ground that has been removed, on which the things stood."""
     effort, sides, ground = options.effort, sides_of(cloud), None if floor else ground_of(cloud)
-    facing, has_ground = facing_the_scanner(cloud, sides, ground), is_stood_on(cloud, ground)
+    facing, notes = facing_the_scanner(cloud, sides, ground), [KEPT_GROUND] * is_stood_on(cloud, ground)
     outward = facing_out(cloud, sides)
-    resolved = len(outward) >= FEW and _rough_share(cloud) < np.interp(len(outward), [MANY / 6, MANY], BASE_ROUGH)
+    resolved = len(outward) >= FEW and cloud.rough_share < np.interp(len(outward), [MANY / 6, MANY], BASE_ROUGH)
     base = floor or (base_of(cloud, outward) if resolved else None)
     layout = laid_out(cloud, outward, sides.clean, base, effort, options.smoothing)
     survey = enclosure_of(layout, base is not None, None)
@@ -53,21 +56,20 @@ def surfaced(cloud: Cloud, floor: Plane | None, options: Options) -> Surfaced:
         return Surfaced(
             sheets_of(cloud, laid_out(cloud, facing, sides.clean, None, effort, options.smoothing), options.smoothing),
             "open",
-            has_ground,
+            notes,
         )
     if _normals_suffice(cloud, outward, survey):
         surface = solid_of(enclosure_of(layout, base is not None, effort), options.smoothing)
+    elif cloud.rough_share > FOGGY and fills_a_volume(cloud.with_strays.points):
+        surface = outside_of(cloud.with_strays.points)
     else:
+        notes += [UNRESOLVED] * (cloud.rough_share > FOGGY and len(outward) >= FEW)
         underside = footprint_of(survey, cloud.spacing)
         network = load_occupancy(OCCUPANCY, choose_device(options.device))
         body, growth = body_of(cloud, underside, network, effort)
         options.progress(0.5)
         surface = drawn_onto(body, growth, cloud, underside, base, effort, options.smoothing)
-    return Surfaced(trimmed(surface, cloud, outward) if options.trim else surface, "solid", has_ground)
-
-
-def _rough_share(cloud: Cloud) -> float:
-    return float(np.average(cloud.patches.roughness > ROUGH, weights=cloud.areas))
+    return Surfaced(trimmed(surface, cloud, outward) if options.trim else surface, "solid", notes)
 
 
 def _normals_suffice(cloud: Cloud, outward: np.ndarray, survey: Enclosure) -> bool:
@@ -77,4 +79,4 @@ def _normals_suffice(cloud: Cloud, outward: np.ndarray, survey: Enclosure) -> bo
     if count < FEW or (count < MANY and len(shares) < (1 - MOST_STRAYS) * len(cloud.with_strays.table)):
         return False
     one_view = not survey.floored and length(shares @ outward) > ONE_SIDED / 2
-    return bool(not one_view and _rough_share(cloud) < rough and survey.unbacked < unbacked)
+    return bool(not one_view and cloud.rough_share < rough and survey.unbacked < unbacked)

@@ -15,12 +15,32 @@ from .voxels import CHANNELS
 GROWTH, SOFTNESS = 0.28, 0.15  # in cells: the logit is trained to be (GROWTH - signed distance) / SOFTNESS
 WIDTHS = (32, 64, 96, 128)
 DECODER_WIDTH = 64
+SMALL_GRID = 20_480  # channels times the first two sides: torch's own threshold
+
+
+class _Convolution(nn.Conv3d):
+    """A padded 3 x 3 x 3 convolution. It runs a single grid as a batch of two halves, which is twice as fast,
+    because torch gives small single grids to a slow kernel."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__(inputs, outputs, 3, stride, 1)
+
+    def forward(self, cells: Tensor) -> Tensor:
+        if len(cells) > 1 or cells.shape[1:4].numel() > SMALL_GRID:
+            return super().forward(cells)
+        stride, slices = self.stride[0], cells.shape[2]
+        wanted = -(-slices // stride)
+        half = -(-wanted // 2) * stride
+        padded = functional.pad(cells.movedim(1, 4), (0, 0, 0, 0, 0, 0, 1, 2 * half + 1 - slices))
+        halves = torch.cat([padded[:, : half + 3 - stride], padded[:, half : 2 * half + 3 - stride]]).movedim(4, 1)
+        results = functional.conv3d(halves, self.weight, self.bias, stride, (0, 1, 1))
+        return results.movedim(1, 4).flatten(0, 1)[None, :wanted].movedim(4, 1)
 
 
 class _Residual(nn.Module):
     def __init__(self, width: int, convolutions: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(nn.Conv3d(width, width, 3, padding=1) for _ in range(convolutions))
+        self.layers = nn.ModuleList(_Convolution(width, width) for _ in range(convolutions))
 
     def forward(self, cells: Tensor) -> Tensor:
         change = cells
@@ -32,8 +52,8 @@ class _Residual(nn.Module):
 class OccupancyNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Conv3d(CHANNELS, WIDTHS[0], 3, padding=1)
-        self.down = nn.ModuleList(nn.Conv3d(fine, coarse, 3, 2, 1) for fine, coarse in pairwise(WIDTHS))
+        self.stem = _Convolution(CHANNELS, WIDTHS[0])
+        self.down = nn.ModuleList(_Convolution(fine, coarse, 2) for fine, coarse in pairwise(WIDTHS))
         self.encoders = nn.ModuleList(_Residual(width, 2) for width in WIDTHS[1:])
         self.whole = nn.Linear(WIDTHS[-1], WIDTHS[-1])
         self.bottom = _Residual(WIDTHS[-1], 2)

@@ -10,7 +10,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from ..geometry.neighbours import Nearest, nearest_indices, take_rows
+from ..geometry.neighbours import nearest_indices, take_rows
 from ..geometry.sphere import unit_sphere
 from . import VelocityField
 from .network import SPHERE_RADIUS
@@ -76,13 +76,13 @@ class FlowedSurface:
         doubled_areas = (crossed.square().sum(dim=2) + 1e-14).sqrt()
         self._areas, self._normals = doubled_areas / 2, crossed / doubled_areas[..., None]
 
-    def gaps(self, clouds: Tensor, probes: Tensor, samples: int, nearest: Nearest = nearest_indices) -> Gaps:
+    def gaps(self, clouds: Tensor, probes: Tensor, samples: int) -> Gaps:
         """From `samples` surface points, drawn by area, to `clouds`; and from `probes` to the surface."""
         faces, places = self._draw(samples * OVERSAMPLING)
         with torch.no_grad():
             dense = self._points(faces, places)
-            closest = nearest(probes, dense)
-            targets = take_rows(clouds, nearest(dense[:, ::OVERSAMPLING], clouds))
+            closest = nearest_indices(probes, dense)
+            targets = take_rows(clouds, nearest_indices(dense[:, ::OVERSAMPLING], clouds))
         sampled = faces[:, ::OVERSAMPLING]
         share = self._areas.gather(1, sampled)
         share = share / share.detach()

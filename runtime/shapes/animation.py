@@ -41,14 +41,14 @@ def morph(
 ) -> Animation:
     """A path through latent space that visits each cloud or mesh, with `steps` keys from one to the next.
 
-    The mesh travels to where each subject is, unless `in_place` keeps it where and as the first lies.
+    The mesh travels to where each subject is, unless `in_place` keeps it where the first is. Each keeps its turn.
     """
     if len(subjects) < 2:
         raise HyperFlowError("A morph needs at least two clouds or meshes.")
     check_range("number of steps", steps, 1, MAX_KEYS // (len(subjects) - 1))
     loaded, ends = shapes_in_one_model(subjects, model, device, commercial_only, progress)
     if in_place:
-        ends = [replace(end, placement=replace(ends[0].placement, scale=end.placement.scale)) for end in ends]
+        ends = [replace(end, placement=replace(end.placement, offset=ends[0].placement.offset)) for end in ends]
     path = [blend(loaded, *pair, share) for pair in pairwise(ends) for share in _steady_shares(loaded, *pair, steps)]
     directions, polygons = sphere_mesh_for(ends, faces, quads, SPHERE_RADIUS, device)
     fields = ((shape, field_of(shape, choose_device(device))) for shape in (*path, ends[-1]))

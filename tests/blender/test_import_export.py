@@ -46,7 +46,7 @@ def test_an_exported_collection_trains_with_the_addons_own_trainer(tmp_path, add
     assert sorted(path.suffix for path in folder.iterdir()) == [".npy"] + [".obj"] * 5
     with pytest.raises(RuntimeError, match="exists already"):
         bpy.ops.hyperflow.export_training(directory=str(tmp_path))
-    trainer = addon("runtime.bridge.installer").ROOT / "training/train.py"
+    trainer = addon("runtime.bridge.builds").ROOT / "training/train.py"
     model = tmp_path / "mine.safetensors"
     subprocess.run([os.environ["HYPERFLOW_PYTHON"], trainer, folder, "-o", model, "--minutes", "0.01"], check=True)
     assert bpy.ops.hyperflow.generate(model=str(model), count=1, resolution=500) == {"FINISHED"}

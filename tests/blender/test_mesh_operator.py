@@ -5,7 +5,6 @@ import bpy
 import numpy as np
 import pytest
 from clouds import FIXTURES, ellipsoid, off_ellipsoid
-from demo_scene import show_as_dots
 from mathutils import Matrix
 from mathutils.bvhtree import BVHTree
 from scenes import QUICK, add_cloud, census, is_closed_and_outwards, select, world_vertices
@@ -26,8 +25,8 @@ def test_the_result_lands_on_a_parented_turned_and_mirrored_cloud():
     np.testing.assert_array_equal(world_vertices(cloud), before)
 
 
-def test_geometry_nodes_points_are_meshed():
-    show_as_dots(add_cloud(ellipsoid()), 0.01)
+def test_geometry_nodes_points_are_meshed(addon):
+    addon("hyperflow_blender.materials").show_as_dots(add_cloud(ellipsoid()), 0.01)
     bpy.ops.hyperflow.mesh(**QUICK)
     assert off_ellipsoid(world_vertices(bpy.context.object)).mean() < 0.03
 

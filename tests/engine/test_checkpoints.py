@@ -8,7 +8,7 @@ from clouds import FIXTURES, box, sphere
 from safetensors import safe_open
 
 import hyperflow
-from hyperflow.bridge.storage import from_bytes, to_bytes
+from hyperflow.bridge.storage import from_text, to_text
 from hyperflow.checkpoints.card import FORMAT_VERSION
 from hyperflow.checkpoints.catalogue import bundled_paths
 from hyperflow.checkpoints.checkpoint import load_model, save_model
@@ -87,7 +87,7 @@ def test_the_bundled_models_are_small_and_state_their_terms():
 
 def test_a_stored_result_comes_back_and_damage_is_noticed():
     mesh = hyperflow.generate(FIRST, faces=200)[0]
-    back = from_bytes(to_bytes(mesh))
+    back = from_text(to_text(mesh))
     np.testing.assert_allclose(hyperflow.remesh(back, 200).vertices, mesh.vertices)
     with pytest.raises(hyperflow.HyperFlowError, match="damaged"):
-        from_bytes(to_bytes(mesh)[:-9])
+        from_text(to_text(mesh)[:-9])

@@ -10,7 +10,6 @@ from hyperflow.model.devices import choose_device, with_cpu_fallback
 from hyperflow.model.network import log_density
 from hyperflow_training.data.batches import Batch
 from hyperflow_training.objectives.losses import SurfaceObjective
-from hyperflow_training.running.accelerator import Abilities
 
 
 @pytest.mark.parametrize(("cuda", "mps", "expected"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")])
@@ -33,7 +32,7 @@ def test_no_tensor_is_left_on_the_cpu():
     network = Network(Architecture(8, 32, 16, 16, 8, 3, 8)).to("meta")
     with FakeTensorMode(allow_non_fake_inputs=True):
         clouds = torch.empty(2, 700, 3, device="meta")
-        loss = SurfaceObjective(network, Abilities())(Batch(clouds, clouds, clouds[0, :4]), 0.5)
+        loss = SurfaceObjective(network)(Batch(clouds, clouds, clouds[0, :4]), 0.5)
         latents = network.encode(clouds)
         velocity = network.prior.velocity(torch.zeros((), device="meta"), latents)
         outputs = [loss, velocity, log_density(network.decode(latents), clouds)]

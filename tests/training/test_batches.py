@@ -5,7 +5,7 @@ from clouds import box, sphere
 
 from hyperflow.model.devices import choose_device
 from hyperflow_training.data.batches import Batches
-from hyperflow_training.data.flaws import flawed_scans, seen_from_any
+from hyperflow_training.data.flaws import flawed_scans
 
 DEVICE = choose_device()
 BOXES = np.array([box(2000, seed) * [0.8, 0.2, 0.5] for seed in range(6)], np.float16)
@@ -19,14 +19,6 @@ def test_scans_lie_on_their_targets_in_the_models_frame(frame, order):
     assert gaps.median() < 0.03 < gaps.max()
     assert targets.std(dim=1).mean(dim=0).argsort().tolist() == order
     torch.testing.assert_close(targets.norm(dim=2).amax(dim=1).cpu(), torch.ones(64))
-
-
-def test_a_camera_sees_the_near_half_of_a_ball():
-    ball = torch.tensor(sphere(4000), dtype=torch.float32, device=DEVICE).expand(2, -1, -1)
-    one_side, both = seen_from_any(ball, np.array([[[0, 0, 2.0], [0, 0, 1]], [[0, 0, 1], [0, 0, -1]]]))
-    heights = ball[0, :, 2]
-    assert one_side[heights > 0.7].float().mean() > 0.98 and one_side[heights < -0.2].float().mean() < 0.15
-    assert both[heights.abs() > 0.7].float().mean() > 0.98
 
 
 def test_flawed_scans_are_noisy_and_some_lack_a_side():

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from clouds import FIXTURES, ROOT, box
+from clouds import FIXTURES, box
 
 import hyperflow
 from hyperflow.checkpoints.checkpoint import load_model
@@ -18,7 +18,6 @@ from hyperflow_training.evaluation import evaluation_command
 from hyperflow_training.evaluation.validation import ERROR, LOG_LIKELIHOOD, validate
 from hyperflow_training.objectives.losses import OBJECTIVES, SurfaceObjective
 from hyperflow_training.running import loop, training_command
-from hyperflow_training.running.accelerator import Abilities
 from hyperflow_training.running.optimiser import Optimiser
 from hyperflow_training.running.state import STATE_VERSION, load_state, save_state
 from hyperflow_training.running.team import Team
@@ -54,15 +53,15 @@ def test_each_objective_learns(objective, polish, score, sign):
     network, random = Network(Architecture(8, 32, 16, 32, 8, 6, 8)), np.random.default_rng(0)
     batches, loss = (
         Batches(BOXES[:8], "upright", random, network.device),
-        OBJECTIVES[objective](network, Abilities(), polish),
+        OBJECTIVES[objective](network, polish=polish),
     )
     optimiser, before = (
-        Optimiser(network.named_parameters(), Abilities()),
+        Optimiser(network.named_parameters()),
         validate(network, BOXES[8:], "upright")[score],
     )
     for step, batch in zip(range(80), batches.varied(4), strict=False):
         loss(batch, step / 80).backward()
-        assert optimiser.step(torch.tensor(1.5 * (1 - step / 80)))
+        assert optimiser.step(1.5 * (1 - step / 80))
     assert sign * validate(network, BOXES[8:], "upright")[score] < 0.6 * sign * before
 
 
@@ -75,10 +74,22 @@ def test_a_run_leaves_a_model_with_its_card_and_pictures(command, tmp_path):
     assert len(hyperflow.generate(tmp_path / "mine.safetensors", faces=100)[0].faces) == 100
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="this machine has no NVIDIA card")
-def test_fast_cuda_learns(command, tmp_path):
-    assert training_command.main([*command[:3], "--minutes", "0.7", "--fast-cuda"]) == 0
-    assert load_model(tmp_path / "mine.safetensors").card.scores[ERROR] < 0.06
+def test_a_finished_run_is_not_replaced_and_locked_pictures_end_none(command, tmp_path, monkeypatch, capsys):
+    def replace_unless_locked(source, target, replace=Path.replace):
+        if target.suffix == ".png":
+            raise PermissionError(13, "It is being used by another process")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace_unless_locked)
+    assert training_command.main(command) == 0 and "Training goes on" in capsys.readouterr().out
+    before = (tmp_path / "mine.training/state.safetensors").read_bytes()
+    assert training_command.main(command) == 1 and "finished run" in capsys.readouterr().err
+    assert (tmp_path / "mine.training/state.safetensors").read_bytes() == before
+
+
+def test_shapes_stay_upright_when_the_parent_took_any_pose(command, tmp_path):
+    assert training_command.main([*command, "--from", "objects"]) == 0
+    assert load_model(tmp_path / "mine.safetensors").frame == "upright"
 
 
 def fail_at(monkeypatch, step, failure):
@@ -125,12 +136,27 @@ def test_a_state_of_each_format_resumes(command, tmp_path, version):
     assert load_state(tmp_path / "mine.training/state.safetensors").steps > first.steps > 0
 
 
+EACH_PROCESS = """
+import os, sys, torch
+from hyperflow_training.running import loop, training_command
+run = loop.Trainer.run
+def run_and_keep(self):
+    run(self)
+    torch.save(self._state.network.hypernetwork.state_dict(), f"{sys.argv[1]}.{os.environ['RANK']}")
+loop.Trainer.run = run_and_keep
+sys.exit(training_command.main(sys.argv[1:]))
+"""
+
+
 def test_two_processes_train_one_model(command, tmp_path):
+    (tmp_path / "each.py").write_text(EACH_PROCESS)
     launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", "--nproc-per-node=2"]
-    arguments = [ROOT / "training/train.py", *command, "--minutes", "0.05", "--device", "cpu"]
+    arguments = [tmp_path / "each.py", *command, "--minutes", "0.05", "--device", "cpu"]
     printed = subprocess.check_output([*launcher, *arguments], env=os.environ | {"OMP_NUM_THREADS": "1"}, text=True)
     assert printed.count("Wrote") == 1
     assert load_model(tmp_path / "mine.safetensors").fingerprint != load_model(SMALL).fingerprint
+    # Their batches differ, so their weights stay equal only if they share their gradients.
+    torch.testing.assert_close(*(torch.load(f"{command[0]}.{rank}") for rank in (0, 1)), atol=0, rtol=0)
 
 
 def test_the_evaluation_prints_both_tables(command, tmp_path, capsys):

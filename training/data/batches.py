@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from hyperflow.checkpoints.card import PRINCIPAL
+from hyperflow.geometry.frames import in_unit_ball, principal_axes
 from hyperflow.geometry.neighbours import take_rows
 from hyperflow.model.surface import draw_jitter
 
@@ -84,25 +85,15 @@ class Batches:
             scans[chosen] = flawed_scans(targets[chosen], width, random)
         scans = take_rows(scans, order % self._tensor(counts[:, None]).long())
         if self._frame == PRINCIPAL:
-            turns = self._tensor(_principal_turns(scans) * random.choice(HALF_TURNS, (len(scans), 1)))
+            turns = self._tensor(
+                np.array([principal_axes(each).T for each in scans.cpu().numpy()])
+                * random.choice(HALF_TURNS, (len(scans), 1))
+            )
             scans, targets = scans @ turns, targets @ turns
         else:  # the search for a cloud's pose is a few degrees out
             errors = flawed[:, None] * random.normal(0, [0.03, 0.03, 0.07], (len(scans), 3))
             scans = scans @ self._tensor(Rotation.from_rotvec(errors).as_matrix())
-        return _in_unit_ball(scans), _in_unit_ball(targets)
+        return self._tensor(in_unit_ball(scans.cpu().numpy())), self._tensor(in_unit_ball(targets.cpu().numpy()))
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values.astype(np.float32) if values.itemsize > 2 else values, device=self._device).float()
-
-
-def _principal_turns(clouds: Tensor) -> np.ndarray:
-    """Rotations whose columns are `frames.principal_axes` of each cloud."""
-    centred = clouds - clouds.mean(dim=1, keepdim=True)
-    axes = np.linalg.eigh((centred.mT @ centred).cpu().numpy())[1]
-    return axes * np.sign(np.linalg.det(axes))[:, None, None]
-
-
-def _in_unit_ball(clouds: Tensor) -> Tensor:
-    columns = clouds.mT.contiguous()
-    columns = columns - (columns.amin(dim=2, keepdim=True) + columns.amax(dim=2, keepdim=True)) / 2
-    return (columns * columns.square().sum(dim=1, keepdim=True).amax(dim=2, keepdim=True).rsqrt()).mT.contiguous()

@@ -6,13 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hyperflow.geometry.neighbours import Nearest, nearest_indices
 from hyperflow.model import Network, SphericalLogNormal
 from hyperflow.model.network import BASE, log_density
 from hyperflow.model.surface import FlowedSurface
 
 from ..data.batches import Batch
-from ..running.accelerator import Abilities
 
 WEB_DISTANCE = 0.02  # nearer triangles are not shrunk, or thin parts would waste away
 # Small parts, such as wheels and engines, hold few points. Squaring their distance makes them count.
@@ -21,7 +19,7 @@ FINAL_SMOOTHNESS = 0.4
 # Polish makes a long run's shapes flatter and crisper. It made ten-minute runs generate worse shapes.
 POLISH_MINUTES = 30
 POLISHED_SMOOTHNESS, WRINKLE_WEIGHT, ACROSS_WEIGHT = 0.25, 4.0, 1.5
-VERTICES, KERNEL_VERTICES = (500, 1000, 1400), (1000, 2500, 4000)  # early, late and last
+VERTICES = (500, 1000, 1400)  # early, late and last
 DIVERGENCE_WEIGHT = 1e-3
 
 GAUSSIAN_SHARE = 0.2  # of the likelihood objective's time
@@ -32,13 +30,13 @@ class Objective(nn.Module):
     trains_prior: bool
     """If not, the prior is fitted to the encoder's latents apart."""
 
-    def __init__(self, network: Network, abilities: Abilities, polish: bool = False) -> None:
+    def __init__(self, network: Network, bfloat16: bool = False, polish: bool = False) -> None:
         super().__init__()
-        self.network, self.abilities, self.polish = network, abilities, polish
+        self.network, self.bfloat16, self.polish = network, bfloat16, polish
 
     def posterior(self, scans: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A sampled latent for each scan, with the mean and log deviation that it was drawn from."""
-        mean, log_deviation = self.network.encoder(scans, self.abilities.bfloat16)
+        mean, log_deviation = self.network.encoder(scans, self.bfloat16)
         return mean + log_deviation.exp() * torch.randn_like(mean), mean, log_deviation
 
 
@@ -49,18 +47,11 @@ class SurfaceObjective(Objective):
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
         latents, mean, log_deviation = self.posterior(batch.scans)
-        field = self.network.hypernetwork(latents, self.abilities.bfloat16)
-        nearest: Nearest = nearest_indices
-        schedule = VERTICES
-        if self.abilities.kernels:
-            from . import kernels
-
-            field = kernels.FusedField(field.weights, field.frames, field.width)
-            nearest, schedule = kernels.nearest_indices, KERNEL_VERTICES
-        vertices = 100 * round(float(np.interp(progress, [0.3, 0.8, 1.0], schedule)) / 100)
+        field = self.network.hypernetwork(latents, self.bfloat16)
+        vertices = 100 * round(float(np.interp(progress, [0.3, 0.8, 1.0], VERTICES)) / 100)
         surface = FlowedSurface(field, vertices, batch.jitter)
         samples = 256 + vertices // 2
-        gaps = surface.gaps(batch.targets, batch.targets[:, -samples * 2 // 3 :], samples, nearest)
+        gaps = surface.gaps(batch.targets, batch.targets[:, -samples * 2 // 3 :], samples)
         webs = gaps.area_change * (gaps.to_cloud.detach() - WEB_DISTANCE).relu()
         across = float(np.interp(progress, [0.2, 0.5], [0, ACROSS_WEIGHT * self.polish]))
         smoothness = float(
@@ -84,7 +75,7 @@ class LikelihoodObjective(Objective):
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
         latents, _, log_deviation = self.posterior(batch.scans)
-        field = self.network.hypernetwork(latents, self.abilities.bfloat16)
+        field = self.network.hypernetwork(latents, self.bfloat16)
         points = batch.targets[:, -LIKELIHOOD_POINTS:]
         if progress < GAUSSIAN_SHARE:
             origins, log_det = field.inverse(points)

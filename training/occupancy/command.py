@@ -10,8 +10,8 @@ from pathlib import Path
 
 import torch
 
-from hyperflow.checkpoints.card import Card
-from hyperflow.checkpoints.occupancy import save_occupancy
+from hyperflow.checkpoints.card import Card, read_header
+from hyperflow.checkpoints.occupancy import load_occupancy, save_occupancy
 from hyperflow.errors import HyperFlowError
 from hyperflow.model.devices import choose_device
 from hyperflow.model.threads import only_torch_threads
@@ -27,6 +27,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("-o", "--output", type=Path, required=True, metavar="FILE.safetensors")
     add("--minutes", type=float, default=120, help="how long to train, once the shapes are labelled (default 120)")
     add("--made-up", type=int, default=3000, metavar="N", help="how many shapes to make up (default 3000)")
+    add("--from", dest="start", type=Path, metavar="FILE.safetensors", help="an occupancy network to train further")
     add("--device", default="auto", help="auto, cuda, mps or cpu")
     add("--source", default="", help="for the card: where the data comes from")
     add("--terms", default=Card.terms, help="for the card: the data's licence")
@@ -41,13 +42,16 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 def train(options: argparse.Namespace) -> None:
     folder, device = options.output.with_suffix(".training"), choose_device(options.device)
+    start = options.start and load_occupancy(options.start, device)
+    earlier = read_header(options.start).card.minutes if start else 0.0
     prepare_library(options.data, options.made_up, folder)
     torch.manual_seed(0)
-    run = Run(folder, device)
+    run = Run(folder, device, start)
     run.train(60 * options.minutes)
     words = [*(each.name for each in options.data), "-o", options.output.name, "--minutes", f"{options.minutes:g}"]
-    command = " ".join(["python training/train_occupancy.py", *words, "--made-up", str(options.made_up)])
-    facts = (options.source, options.terms, options.commercial_use, command, round(run.seconds / 60, 1))
+    words += ["--made-up", str(options.made_up), *(["--from", options.start.name] if start else [])]
+    command = " ".join(["python training/train_occupancy.py", *words])
+    facts = (options.source, options.terms, options.commercial_use, command, round(earlier + run.seconds / 60, 1))
     save_occupancy(run.averaged, Card(*facts, {"held-out loss": round(run.held_out_loss(), 4)}), options.output)
     print(f"Wrote {options.output}.")
 

@@ -1,5 +1,7 @@
 """Made-up furniture: plates on legs, frames, cushions and cases. Z is up."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.random import Generator
 
@@ -135,7 +137,7 @@ def sofa(random: Generator) -> list[Piece]:
         back + back[..., 2:] * [0, random.uniform(0, 0.2) * (not bed), 0],
     ]
     edges, soft = np.linspace(-x, x, 2 if bed else random.integers(2, 5)), random.uniform(4, 14)
-    for left, right in zip(edges, edges[1:], strict=False):
+    for left, right in pairwise(edges):
         pieces.append(block((left, -y, base - 0.03), (right, y, base + 0.08), soft))
         pieces += [block((left, y - 0.09, base), (right, y + 0.02, base + 0.3), soft)] * (not bed and soft > 8)
     if bed:
@@ -174,7 +176,7 @@ def case(random: Generator) -> list[Piece]:
     else:
         lip, rows = random.uniform(0, 0.03), np.linspace(0.02, height, random.integers(2, 6))
         pieces = [block((-x, -y, 0), (x, y, height)), block((-x - lip, -y - lip, height), (x + lip, y, height + 0.02))]
-        for low, high in zip(rows, rows[1:], strict=False):
+        for low, high in pairwise(rows):
             pieces.append(block((0.02 - x, -y - 0.01, low), (x - 0.02, 0, high - 0.02)))
             pieces.append(block((-0.05, -y - 0.035, (low + high) / 2), (0.05, 0, (low + high) / 2 + 0.015)))
     return pieces + (_support(random, x, y, between(random, 0.03, 0.4)) if random.random() < 0.5 else [])

@@ -7,6 +7,7 @@ import numpy as np
 
 from hyperflow.geometry.compiled import compiled
 from hyperflow.geometry.edges import dot, length, unit
+from hyperflow.geometry.frames import axes_across
 from hyperflow.geometry.search import Search
 from hyperflow.geometry.sphere import unit_sphere
 from hyperflow.geometry.triangles import area_vectors, sample_by_area
@@ -44,7 +45,7 @@ def labelled(corners: np.ndarray, random: np.random.Generator) -> Labelled:
     )
     areas = area_vectors(vertices, faces)
     normals, scale = unit(areas)[owners], (PIXELS - 2) / 2 / length(vertices).max()
-    bases = np.array([np.vstack([np.linalg.svd(view[None])[2][1:] * scale, view]) for view in VIEWS])
+    bases = np.array([np.vstack([axes_across(view) * scale, view]) for view in VIEWS])
     fronts = np.array([_depth_buffer(corners @ basis.T) for basis in bases])
     seen_by, counts = _views_seeing(points, bases, fronts, DEPTH_TOLERANCE)
     seen_by[counts < LEAST_VIEWS] = 0

@@ -15,10 +15,9 @@ from torch.nn import functional
 
 from hyperflow.errors import HyperFlowError
 from hyperflow.files.atomic import write_bytes
-from hyperflow.model import Architecture
 from hyperflow.model.occupancy import OccupancyNetwork
 
-from ..running.accelerator import abilities_of
+from ..running.accelerator import has_bfloat16
 from ..running.optimiser import Optimiser
 from .library import read_labelled
 from .scans import Lesson, lesson
@@ -33,11 +32,13 @@ HELD_OUT_LESSONS = 64
 
 
 class Run:
-    def __init__(self, folder: Path, device: torch.device) -> None:
+    def __init__(self, folder: Path, device: torch.device, start: OccupancyNetwork | None = None) -> None:
         self._folder, self._device = folder, device
-        self._abilities = abilities_of(device, Architecture(), fast_cuda=False)
+        self._bfloat16 = has_bfloat16(device)
         self._network = OccupancyNetwork().to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-        self._optimiser = Optimiser(self._network.named_parameters(), self._abilities)
+        if start:
+            self._network.load_state_dict(start.state_dict())
+        self._optimiser = Optimiser(self._network.named_parameters(), self._bfloat16)
         self.averaged: OccupancyNetwork = deepcopy(self._network).requires_grad_(False)
         self.seconds, self.steps = 0.0, 0
         if (folder / STATE_FILE).exists():
@@ -52,7 +53,7 @@ class Run:
                 ((self._loss(self._network, each) + 0.01).sqrt() / BATCH).backward()
             self.steps += 1
             rate = RATE * min(self.steps / WARM_STEPS, 1, 1.25 * (1 - self.seconds / seconds) + 0.01)
-            self._optimiser.step(torch.tensor(rate, device=self._device))
+            self._optimiser.step(rate)
             for mean, weight in zip(self.averaged.parameters(), self._network.parameters(), strict=True):
                 mean.lerp_(weight.detach(), max(1 / AVERAGED_STEPS, 10 / (self.steps + 9)))
             self.seconds += time.monotonic() - start
@@ -76,7 +77,7 @@ class Run:
     def _loss(self, network: OccupancyNetwork, taught: Lesson) -> Tensor:
         """Cross-entropy, less the least that it could be."""
         voxels, places, wanted = (torch.from_numpy(each).to(self._device) for each in vars(taught).values())
-        with torch.autocast(self._device.type, torch.bfloat16, self._abilities.bfloat16):
+        with torch.autocast(self._device.type, torch.bfloat16, self._bfloat16):
             codes = network(voxels[None])[0]
         loss = functional.binary_cross_entropy_with_logits(network.logits(codes, places), wanted)
         return loss - functional.binary_cross_entropy(wanted, wanted)

@@ -80,7 +80,7 @@ def lesson(shape: Labelled, random: Generator) -> Lesson | None:
     points, queries = points @ warp, shape.queries[:QUERIES].astype(float) @ warp
     view = unit(VIEWS[views[0]] @ warp) if len(views) == 1 else None
 
-    cell = cell_for(np.ptp(points, axis=0), spacing_of(points)) * random.uniform(0.92, 1.15)
+    cell = cell_for(np.ptp(points, axis=0), spacing_of(points)) * random.uniform(0.88, 1.15)
     noise = min(
         random.choice([random.uniform(0, 0.003), random.uniform(0.002, 0.007), 0.012], p=[0.3, 0.62, 0.08]),
         MOST_NOISE * cell,
@@ -90,8 +90,12 @@ def lesson(shape: Labelled, random: Generator) -> Lesson | None:
         points += noise * random.normal(size=(len(points), 1)) * view
     low, high = points.min(axis=0), points.max(axis=0)
     if random.random() < 0.25:
-        strays = random.uniform(low - 0.1, high + 0.1, (int(len(points) * between(random, 0.005, 0.3)) + 1, 3))
+        reach = between(random, 0.05, 0.3)
+        strays = random.uniform(low - reach, high + reach, (int(len(points) * between(random, 0.01, 0.5)) + 1, 3))
         points = np.concatenate([points, strays])
+        if random.random() < 0.4:  # those that are left among few points widen the grid
+            low, high = low - random.uniform(0, reach, 3), high + random.uniform(0, reach, 3)
+            cell = cell_for(high - low, spacing_of(points))
     # The room for a missing side is drawn blindly, or the grid's edge would give the answer away.
     room = random.uniform(0, 10 * cell, (2, 3)) * (random.random((2, 3)) < (0.25 if 0 < len(views) < 4 else 0.04))
     grid = Grid.covering(low - room[0], high + room[1], cell)

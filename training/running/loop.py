@@ -2,20 +2,20 @@
 
 import math
 import time
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from tqdm import tqdm
 
 from hyperflow.checkpoints.card import Card
 from hyperflow.checkpoints.checkpoint import Model, save_model
 from hyperflow.errors import HyperFlowError
 from hyperflow.model.threads import only_torch_threads
-from hyperflow.shapes.generation import generate
+from hyperflow.model.triangulation import triangulate
+from hyperflow.shapes.generation import random_shape
 
 from ..data.batches import Batch, Batches
 from ..data.dataset import open_dataset
@@ -23,9 +23,8 @@ from ..evaluation.pictures import draw, save_curves, save_sheet
 from ..evaluation.validation import ERROR, LOG_LIKELIHOOD, validate
 from ..objectives.losses import OBJECTIVES, POLISH_MINUTES
 from ..objectives.prior_fitting import fit_prior
-from .accelerator import abilities_of
+from .accelerator import has_bfloat16
 from .optimiser import Optimiser
-from .replay import Replayed
 from .state import State, save_state
 from .team import Team
 
@@ -36,9 +35,16 @@ PREVIEW_PRIOR_SECONDS = 1.5
 PRIOR_SHARE, MAX_PRIOR_SECONDS = 0.07, 170
 WARM_UP_STEPS = 40
 DECAY_SHARE = 0.7
-RECORDINGS = 12  # a recorded step follows its schedule in this many jumps
 DIVERGED_RATIO = 2.0
 MAX_FAILED_STEPS = 30
+
+
+def _try_to_show(write: Callable[[], None]) -> None:
+    """On Windows a viewer may lock the file, which is no reason to end a run."""
+    try:
+        write()
+    except HyperFlowError as error:
+        tqdm.write(f"{error} Training goes on.")
 
 
 class Trainer:
@@ -47,15 +53,12 @@ class Trainer:
         settings, network = state.settings, state.network.to(team.device).requires_grad_()
         self._random = np.random.default_rng([settings.seed, team.rank, state.steps])
         torch.manual_seed(self._random.integers(2**63))
-        self._abilities = abilities_of(team.device, network.architecture, settings.fast_cuda)
-        # Neither the exchange of gradients nor the prior's adaptive solver can be recorded.
-        if team.size > 1 or OBJECTIVES[settings.objective].trains_prior:
-            self._abilities = replace(self._abilities, graphs=False)
+        self._bfloat16 = has_bfloat16(team.device)
         self._dataset = open_dataset(folder)
         self._batches = Batches(self._dataset.train, settings.frame, self._random, team.device)
-        polish = settings.minutes >= POLISH_MINUTES or self._abilities.kernels
-        self._objective = OBJECTIVES[settings.objective](network, self._abilities, polish)
-        self._optimiser = Optimiser(network.named_parameters(), self._abilities)
+        polish = settings.minutes >= POLISH_MINUTES
+        self._objective = OBJECTIVES[settings.objective](network, self._bfloat16, polish)
+        self._optimiser = Optimiser(network.named_parameters(), self._bfloat16)
         self._optimiser.restore(state.optimiser)
         self._losses: list[float] = []
         total = settings.minutes * 60
@@ -65,7 +68,7 @@ class Trainer:
     @only_torch_threads()
     def run(self) -> None:
         state, team = self._state, self._team
-        learn = Replayed(partial(self._learn, team.sharing_gradients(self._objective)), self._abilities.graphs)
+        objective = team.sharing_gradients(self._objective)
         batches = self._batches.varied(state.settings.batch_size)
         self._started = time.monotonic() - state.seconds
         last_saved, first_step, failures = state.seconds, state.steps, 0
@@ -77,8 +80,7 @@ class Trainer:
                     last_saved = seconds
                     team.led(self._save_progress)
                 rate = min((state.steps + 1) / WARM_UP_STEPS, (1 - progress) / DECAY_SHARE + 0.01, 1)
-                phase = round(progress * RECORDINGS) / RECORDINGS if self._abilities.graphs else progress
-                loss = float(learn(phase, torch.full((), rate, device=team.device), *next(batches)))
+                loss = self._learn(objective, next(batches), progress, rate)
                 state.steps += 1
                 failures = 0 if math.isfinite(loss) else failures + 1
                 if failures >= MAX_FAILED_STEPS:
@@ -91,11 +93,11 @@ class Trainer:
         state.seconds = seconds
         team.led(self._finish)
 
-    def _learn(self, objective: nn.Module, progress: float, rate: Tensor, *batch: Tensor) -> Tensor:
+    def _learn(self, objective: nn.Module, batch: Batch, progress: float, rate: float) -> float:
         """One step. Its loss, or NaN if the step was not taken."""
-        loss = objective(Batch(*batch), progress)
+        loss = objective(batch, progress)
         loss.backward()
-        return loss.detach().where(self._optimiser.step(rate), torch.nan)
+        return float(loss.detach()) if self._optimiser.step(rate) else math.nan
 
     def _clock(self) -> float:
         return time.monotonic() - self._started
@@ -107,7 +109,7 @@ class Trainer:
     def _save_progress(self) -> None:
         self._validate_and_save()
         if len(self._state.history) % SAVES_PER_PREVIEW == 1:
-            self._write_model(self._folder / "preview.safetensors", PREVIEW_PRIOR_SECONDS)
+            _try_to_show(lambda: self._write_model(self._folder / "preview.safetensors", PREVIEW_PRIOR_SECONDS))
 
     def _finish(self) -> None:
         if self._losses:
@@ -127,12 +129,12 @@ class Trainer:
         state.history.append({"minutes": state.seconds / 60, "training loss": loss, **scores})
         state.optimiser = self._optimiser.state()
         save_state(state, self._folder / STATE_FILE)
-        save_curves(state.history, self._folder / "curves.png")
+        _try_to_show(lambda: save_curves(state.history, self._folder / "curves.png"))
 
     def _write_model(self, path: Path, prior_seconds: float) -> None:
         state, settings = self._state, self._state.settings
         if not self._objective.trains_prior:
-            fit_prior(state.network, self._batches, prior_seconds, self._random, self._abilities)
+            fit_prior(state.network, self._batches, prior_seconds, self._random, self._bfloat16)
         shown = (ERROR, LOG_LIKELIHOOD) if self._objective.trains_prior else (ERROR,)
         card = Card(
             data=f"{settings.source or Path(settings.data).name} ({len(self._dataset.train)} shapes)",
@@ -143,9 +145,12 @@ class Trainer:
             scores={name: round(state.history[-1][name], 4) for name in shown},
         )
         model = Model(path.stem, state.network, settings.frame, card)
-        samples = generate(model, count=8, faces=4000, device=str(self._team.device))
+        samples = [
+            triangulate(random_shape(model, 0, index), 4000, device=str(self._team.device)) for index in range(8)
+        ]
         save_model(model, path)
-        save_sheet([draw(shape.vertices, shape.faces) for shape in samples], 4, self._folder / "samples.png")
+        pictures = [draw(shape.vertices, shape.faces) for shape in samples]
+        _try_to_show(lambda: save_sheet(pictures, 4, self._folder / "samples.png"))
 
     def _diverged(self) -> HyperFlowError:
         return HyperFlowError(

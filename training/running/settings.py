@@ -15,7 +15,6 @@ class Settings:
     keep_headings: bool = False
     outer_only: bool = False
     batch_size: int = 24
-    fast_cuda: bool = False
     seed: int = 0
     start_from: str | None = None
     source: str = ""

@@ -55,6 +55,7 @@ def load_state(path: Path) -> State:
             groups[group][name] = value
         network = Network(Architecture(**migrated_architecture(header["architecture"])))
         network.load_state_dict(groups["network"])
+        header["settings"].pop("fast_cuda", None)  # some states of format 2 have this option, which is no more
         return State(Settings(**header["settings"]), network, groups["optimiser"], **header["progress"])
     except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise HyperFlowError(f"{path} is damaged, so the run cannot be resumed: delete it to start again.") from error

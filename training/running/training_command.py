@@ -17,13 +17,10 @@ from hyperflow.model import Architecture, Network
 
 from ..data.dataset import prepare_dataset
 from ..objectives.losses import OBJECTIVES
-from .accelerator import abilities_of
 from .loop import STATE_FILE, Trainer
 from .settings import Settings
 from .state import State, load_state, save_state
 from .team import Team
-
-KERNEL_BATCH_SIZE = 128
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -39,10 +36,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--any-pose", dest="frame", action="store_const", const=PRINCIPAL, help="the shapes have no common up")
     add("--outer-only", action="store_true", help="drop clouds' inner points, such as a car's seats")
     add("--objective", choices=list(OBJECTIVES), help="surface (the default), or the paper's likelihood")
-    add("--batch-size", type=int, help="shapes a step, in each process (the default suits the device)")
+    add("--batch-size", type=int, help=f"shapes a step, in each process (default {Settings.batch_size})")
     add("--seed", type=int)
     add("--device", default="auto", help="auto, cuda, mps or cpu")
-    add("--fast-cuda", action="store_true", help="use CUDA graphs and Triton kernels, which are untried on a card")
     add("--source", help="for the model's card: where the data comes from")
     add("--terms", help="for the model's card: the data's licence")
     add("--commercial-use", action="store_true", help="for the model's card: the terms allow commercial use")
@@ -61,7 +57,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 def start_run(options: argparse.Namespace, arguments: list[str], folder: Path, device: torch.device) -> None:
     if (folder / STATE_FILE).exists():
         earlier = load_state(folder / STATE_FILE)
-        if earlier.history and not earlier.finished:
+        if earlier.finished:
+            raise HyperFlowError(f"{folder} holds a finished run: extend it with --resume, or choose another output.")
+        if earlier.history:
             raise HyperFlowError(f"{folder} holds an unfinished run: add --resume, or delete that folder.")
     given = {field.name: getattr(options, field.name, None) for field in fields(Settings)}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
@@ -69,15 +67,13 @@ def start_run(options: argparse.Namespace, arguments: list[str], folder: Path, d
     network, frame = Network(Architecture()), options.frame or UPRIGHT
     if settings.start_from:
         parent = load_model(model_path(settings.start_from))
-        network, frame = parent.network, options.frame or parent.frame
+        network = parent.network
         # The parent's data stays in the weights, and so do its terms.
         settings = replace(
             settings,
             terms=f"{settings.terms}; fine-tuned from {parent.name}: {parent.card.terms}",
             commercial_use=settings.commercial_use and parent.card.commercial_use,
         )
-    if not options.batch_size and abilities_of(device, network.architecture, options.fast_cuda).kernels:
-        settings = replace(settings, batch_size=KERNEL_BATCH_SIZE)
     settings = replace(settings, frame=frame, command=_shareable_command(options, arguments))
     prepare_dataset(settings, folder)
     save_state(State(settings, network), folder / STATE_FILE)
