@@ -104,7 +104,9 @@ class HYPERFLOW_OT_remesh(JobOperator):
                 setattr(obj.data.hyperflow, name, getattr(original.data.hyperflow, name))
             if result.values["sphere"] and original.active_material:  # the UVs are the same, so its textures fit
                 obj.active_material = original.active_material
-            self.report({"INFO"}, f"{original.name} has work of yours on it, so it was kept, and {obj.name} is new.")
+            self.report(
+                {"INFO"}, f"{original.name} may have work of yours on it, so it was kept, and {obj.name} is new."
+            )
         data = obj.data.hyperflow
         data.checksum, data.signature, data.sphere = (
             checksum(obj.data) if stored else "",

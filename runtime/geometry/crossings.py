@@ -5,12 +5,14 @@ import numpy as np
 from .compiled import compiled, in_parallel
 from .edges import length
 from .hashing import key_of, mixed
+from .search import Search
 from .triangles import vertex_normals
 from .vectors import Vector, cross, inner, minus, normalised, row
 
 RETREATS = 6
 CALM = 0.85  # the cosine between a face's normal and its corners'
 FAR_FROM_REFUGE = 0.6  # in edge lengths, along the normal
+NEARBY = 12  # in edge lengths
 BOX_EDGES = 2.5  # the side of the boxes into which faces are sorted
 
 
@@ -22,15 +24,17 @@ def untangled(vertices: np.ndarray, faces: np.ndarray, refuge: np.ndarray) -> np
     vertices, retreats, normals = vertices.copy(), np.zeros(len(vertices)), vertex_normals(vertices, faces)
     suspects, edge = np.empty(len(faces), bool), _usual_edge(vertices, faces)
     in_parallel(_suspect, len(faces), vertices, faces, normals, refuge, FAR_FROM_REFUGE * edge, suspects)
-    for _ in range(4 * RETREATS):
-        moved = np.unique(faces[crossing_faces(vertices, faces, suspects)])
+    nearby = faces
+    for attempt in range(4 * RETREATS):
+        moved = np.unique(nearby[crossing_faces(vertices, nearby, suspects)])
         if not len(moved):
             break
         retreats[moved] += 1
         vertices[moved] += (refuge[moved] - vertices[moved]) * (retreats[moved, None] / RETREATS).clip(max=1)
-        has_moved = np.zeros(len(vertices), bool)
-        has_moved[moved] = True
-        suspects = has_moved[faces[:, 0]] | has_moved[faces[:, 1]] | has_moved[faces[:, 2]]
+        if attempt % RETREATS == 0:  # only the faces round these can be crossed in the next few attempts
+            gaps = Search(vertices[moved]).nearest(vertices, slack=0.5)[0][:, 0]
+            nearby = faces.compress((gaps < NEARBY * edge).take(faces[:, 0]), axis=0)
+        suspects = np.isin(nearby, moved, kind="table").any(axis=1)
     return vertices
 
 

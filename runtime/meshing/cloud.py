@@ -20,6 +20,7 @@ FAR_RATIO = 5.0  # of the radius that holds nine points in ten: beyond it, point
 MOST_FAR_THINGS = 8
 FLAT = 0.3  # the roughness of a patch that can be taken for a piece of surface
 ROUGH = 0.35  # and that of one whose normal means little
+THINNEST = 12  # in usual spacings: a little over a hundredfold fall in density
 SURVEYED = 2000
 FEWEST_COARSENED = 8000
 SPOILING_SHARE = 0.002  # more strays than this spoil their neighbours' patches, which are then measured again
@@ -46,7 +47,10 @@ class Cloud:
     @cached_property
     def areas(self) -> np.ndarray:
         """Of the surface that each point stands for. Those of a few lonely points would outweigh the rest."""
-        return np.square(np.minimum(self.patches.spacings, 12 * self.spacing))
+        spacings = np.minimum(self.patches.spacings, THINNEST * self.spacing)
+        lonely = np.flatnonzero(spacings > 3 * self.spacing)
+        spacings[lonely] = np.minimum(spacings[lonely], 2 * np.median(spacings[self.patches.near[lonely]], axis=1))
+        return np.square(spacings)
 
     @cached_property
     def rough_share(self) -> float:

@@ -10,6 +10,7 @@ from .patches import Patches, planes_through
 CLEAN, BENT, ON_PLANE = 1.25, 1.6, 2.5
 NORMAL_ROUNDS, FLAT_ROUNDS = 3, 3
 LIKENESS = 0.55  # normals count as alike within this many times noise / spacing
+WIDEST = 0.45  # radians
 FLAT = 0.45  # of that angle: the spread of the filtered normals on a flat face
 QUIET = 0.2  # noise / spacing, below which a smaller patch tells more
 FEWER = 8
@@ -38,24 +39,16 @@ def denoised(
     points: np.ndarray, normals: np.ndarray, counts: np.ndarray, patches: Patches, smoothing: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Bilateral filters: first the normals, and then the points along them."""
-    widths = (
-        (LIKENESS * smoothing * patches.noise / patches.spacings)
-        .clip(1e-3, 0.45 * max(smoothing, 1))
-        .astype(np.float32)
-    )
     if not smoothing:
         return points, normals
-    everywhere = np.arange(len(points))
-    points, normals = _filtered(
-        points, normals, counts, patches, widths, everywhere, NORMAL_ROUNDS * smoothing, smoothing
-    )
+    widths = (LIKENESS * smoothing * patches.noise / patches.spacings).clip(1e-3, WIDEST).astype(np.float32)
+    everywhere, share = np.arange(len(points)), min(smoothing, 1)  # more rounds would cut facets into curves
+    points, normals = _filtered(points, normals, counts, patches, widths, everywhere, NORMAL_ROUNDS * share, smoothing)
     # Where the normals now agree better than noise alone would let them, the face is flat and has nothing to lose.
     spreads = np.empty(len(points), np.float32)
     in_parallel(_measure_spread, len(points), normals, patches.near, spreads)
-    flat = np.flatnonzero(spreads < FLAT * widths)
-    return _filtered(
-        points, normals, counts, patches, 3 * widths, flat, FLAT_ROUNDS * smoothing, FLAT_ROUNDS * smoothing
-    )
+    flat = np.flatnonzero(spreads < FLAT * widths / max(smoothing, 1))
+    return _filtered(points, normals, counts, patches, 3 * widths, flat, FLAT_ROUNDS * share, FLAT_ROUNDS * smoothing)
 
 
 def _filtered(

@@ -24,6 +24,7 @@ SIDEWAYS = 0.5  # of the way to the middle of its neighbours, which evens the tr
 SPRING, DAMPING = 0.0005, 0.02  # towards the network's surface, and towards where a vertex is
 STIFFNESS, LEAST_STIFFNESS = 18.0, 0.02  # for each square edge in noise times spacing
 MOST_BLUR = 3e-4  # that product, in square radii: among fewer points, the network has already done the smoothing
+CLOSE, CLOSEST = 0.04, 3  # closer points than so many radii afford more smoothing, up to so many times
 FLATNESS = 5.0  # how many times harder than its stiffness a flat face is held to its plane
 FAITH = 0.5  # the share of the network's own bending that costs nothing
 CREASING, CREASE_STIFFNESS = 0.03, 0.07  # how soon curvature times root spacing makes a crease, and its share
@@ -116,8 +117,9 @@ def _draw(skin: _Skin, points: np.ndarray, noise: float, spacing: float, rounds:
             points, counts, nearest, skin.vertices, skin.normals, TOLERANCE * noise + REACH * skin.edge, skin.edge
         )
         stiffness = (
-            max(smoothing, 0.1) * STIFFNESS * max(min(noise * spacing, MOST_BLUR) / skin.edge**2, LEAST_STIFFNESS)
+            max(smoothing**2, 0.1) * STIFFNESS * max(min(noise * spacing, MOST_BLUR) / skin.edge**2, LEAST_STIFFNESS)
         )
+        stiffness *= np.clip(CLOSE / spacing, 1, CLOSEST)
         # Where the surface already bends much, bending costs less: so edges sharpen and rims stay.
         curvature = 8 * skin.blurred(skin.bends) / skin.edge**2
         stiffness = stiffness * (CREASE_STIFFNESS + 1 / (1 + np.square(curvature) * CREASING * spacing))

@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..geometry.search import Search
 from ..geometry.shape import Placement
 from .averaging import CHUNK
 from .cloud import Cloud
 from .planes import Plane, ground_of
 from .rows import Rows
 
-CLEARANCE = 7.0  # in median deviations from the ground: one of its points in 400,000 is farther
+CLEARANCE = 7.0  # in median deviations from the ground: about five of its standard deviations
+TAIL = 4.0  # in clearances
+COMPANY, LONELY = 4, 3.0  # a point of the tail has not so many others within so many spacings
 LEAST_OPEN = 0.05  # a thing's own flat face has none of it beyond the thing's outline
 
 
@@ -24,10 +27,14 @@ def above_ground(rows: Rows, cloud: Cloud) -> tuple[Rows, Plane] | None:
     offsets = np.abs(plane.heights(rows.probes()))  # the user's own points are noisier than their means
     clearance = CLEARANCE * np.median(offsets[offsets < (3 * ground.thickness + 0.004) * scale]) + 1e-4 * scale
     with np.errstate(invalid="ignore"):
-        clear = [
-            plane.heights(rows.points[start : start + CHUNK]) > clearance for start in range(0, len(rows.points), CHUNK)
-        ]
-    return replace(rows, used=rows.used & np.concatenate(clear)), plane
+        parts = np.array_split(rows.points, len(rows.points) // CHUNK + 1)
+        clearances = np.concatenate([(plane.heights(part) / clearance).astype(np.float32) for part in parts])
+    used = rows.used & (clearances > 1)
+    # The ground's noise has a long tail. It is far sparser than the foot of a thing, or a coin.
+    if len(low := np.flatnonzero(used & (clearances < TAIL))) > COMPANY:
+        company = Search(rows.points[low]).nearest(rows.points[low], COMPANY + 1)[0][:, -1]
+        used[low[company > LONELY * cloud.spacing * scale]] = False
+    return replace(rows, used=used), plane
 
 
 def within(plane: Plane, placement: Placement) -> Plane:

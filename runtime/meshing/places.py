@@ -15,7 +15,7 @@ MANY_POINTS, ROOMFUL = 10_000, 40_000
 PROBES = 1500
 # The rest are shares, of the cloud's area unless they say otherwise.
 GROUND, GROUND_OF_FEW = 0.2, 0.45  # less is a thing's own face, as a seat is
-GROUND_IN_OPEN, GROUND_HIDDEN = 0.85, 0.2  # see `Ground`
+GROUND_IN_OPEN, GROUND_HIDDEN = 0.85, 0.1  # see `Ground`
 ONE_SIDED = 0.6  # the length of the mean normal, from which a cloud is one view
 FIELD_FACING, FIELD_DEPTH, FIELD_FILL = 0.75, 0.35, 0.6  # that length; depth over width; of the outline
 FIELD_ROUGH, FIELD_OF_FEW_ROUGH = 0.8, 0.25  # more is the two sides of a thin slab

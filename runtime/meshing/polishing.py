@@ -20,13 +20,14 @@ TOLERANCE = 0.7  # in cells
 def polished(contour: Contour, points: OrientedPoints, cell: float, smoothing: float) -> Surface:
     vertices, faces, free = contour.vertices.astype(np.float32), contour.faces, (~contour.pinned).astype(np.float32)
     membrane, nearest = Membrane(faces, len(vertices)), Search(vertices).nearest(points.points, slack=0.3)[1][:, 0]
-    counts, stiffness = np.ones(len(nearest), np.float32), STIFFNESS * max(smoothing, 0.3) * free
+    counts, stiffness = np.ones(len(nearest), np.float32), STIFFNESS * max(smoothing**3, 0.3) * free
+    rounds = round(SOLVER_ROUNDS * max(smoothing, 1))
     for _ in range(ROUNDS):
         normals = unit(membrane.mean @ vertex_normals(vertices, faces))
         inwards = membrane.mean @ vertices - vertices
         bends = dot(inwards, normals)
         vertices += (np.float32(SIDEWAYS) * free)[:, None] * (inwards - normals * bends[:, None])
         weights, pulls = pull_of(points.points, counts, nearest, vertices, normals, TOLERANCE * cell, cell)
-        steps = membrane.steps(bends, stiffness, weights + SPRING + 1e4 * (1 - free), pulls, SOLVER_ROUNDS)
+        steps = membrane.steps(bends, stiffness, weights + SPRING + 1e4 * (1 - free), pulls, rounds)
         vertices += normals * (free * steps.clip(-cell / 2, cell / 2))[:, None]
     return untangled(vertices.astype(float), faces, contour.refuge), faces

@@ -12,7 +12,7 @@ from ..limits import MIN_POINTS
 from .cloud import Cloud
 from .strays import on_a_surface
 
-PROBES = 5000
+PROBES = 4000
 NEAREST_FAR, FARTHEST_NEAR = 0.012, 0.04  # in cloud radii: the bounds on how far a point on the mesh may lie
 MOST_MISSED, MOST_BURIED, MOST_GUESSED = 0.08, 0.15, 0.3  # shares of the points, twice, and of the mesh
 MOST_VOLUME_CHANGE = 0.1

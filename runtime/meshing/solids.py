@@ -13,7 +13,7 @@ from .oriented import Layout, without_crumbs
 from .polishing import polished
 from .winding import Winding, levelled, winding_of
 
-WINDING_CELLS = 12  # for each cell that the surface may cross
+WINDING_CELLS = 11  # for each cell that the surface may cross
 SURVEY_CELLS = 150_000
 FINEST_WINDING = 1.2  # in the surface's cells
 

@@ -76,7 +76,7 @@ def _normals_suffice(cloud: Cloud, outward: np.ndarray, survey: Enclosure) -> bo
     """Whether the points resolve the whole surface and enclose it, so that nothing need be guessed."""
     shares, count = cloud.areas / cloud.areas.sum(), float(cloud.means.counts.sum())
     rough, unbacked = (np.interp(count, [MANY / 2, MANY], most) for most in (MOST_ROUGH, MOST_UNBACKED))
-    if count < FEW or (count < MANY and len(shares) < (1 - MOST_STRAYS) * len(cloud.with_strays.table)):
+    if len(shares) < FEW or (count < MANY and len(shares) < (1 - MOST_STRAYS) * len(cloud.with_strays.table)):
         return False
     one_view = not survey.floored and length(shares @ outward) > ONE_SIDED / 2
     return bool(not one_view and cloud.rough_share < rough and survey.unbacked < unbacked)

@@ -38,15 +38,14 @@ class _Convolution(nn.Conv3d):
 
 
 class _Residual(nn.Module):
-    def __init__(self, width: int, convolutions: int) -> None:
+    def __init__(self, width: int, normalised: bool = False) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(_Convolution(width, width) for _ in range(convolutions))
+        self.layers = nn.ModuleList(_Convolution(width, width) for _ in range(2))
+        self.between = nn.InstanceNorm3d(width) if normalised else nn.Identity()
 
     def forward(self, cells: Tensor) -> Tensor:
-        change = cells
-        for layer in self.layers:
-            change = layer(functional.relu(change))
-        return cells + change
+        first, second = self.layers
+        return cells + second(functional.relu(self.between(first(functional.relu(cells)))))
 
 
 class OccupancyNetwork(nn.Module):
@@ -54,12 +53,12 @@ class OccupancyNetwork(nn.Module):
         super().__init__()
         self.stem = _Convolution(CHANNELS, WIDTHS[0])
         self.down = nn.ModuleList(_Convolution(fine, coarse, 2) for fine, coarse in pairwise(WIDTHS))
-        self.encoders = nn.ModuleList(_Residual(width, 2) for width in WIDTHS[1:])
+        self.encoders = nn.ModuleList(_Residual(width) for width in WIDTHS[1:])
         self.whole = nn.Linear(WIDTHS[-1], WIDTHS[-1])
-        self.bottom = _Residual(WIDTHS[-1], 2)
+        self.bottom = _Residual(WIDTHS[-1], normalised=True)  # without that, nearly all its units die
         # Each coarse cell gives its eight children their own features.
         self.up = nn.ModuleList(nn.Linear(coarse, 8 * fine) for fine, coarse in pairwise(WIDTHS))
-        self.decoders = nn.ModuleList(_Residual(width, 2) for width in WIDTHS[:-1])
+        self.decoders = nn.ModuleList(_Residual(width) for width in WIDTHS[:-1])
         self.head = nn.Sequential(
             nn.Linear(WIDTHS[0], DECODER_WIDTH),
             nn.SiLU(),

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 import pytest
 from clouds import FIXTURES, ellipsoid, off_ellipsoid
-from scenes import QUICK, add_cloud, census, generate, world_vertices
+from scenes import add_cloud, census, generate, world_vertices
 
 MAP_PLACE = np.array([512434, 5405590, 348])
 
@@ -18,9 +18,24 @@ def test_map_coordinates_become_small_ones_and_a_shared_offset(tmp_path):
     first, second = bpy.data.objects["wörld a"], bpy.data.objects["b"]
     np.testing.assert_allclose(world_vertices(first) + first["hyperflow_offset"] - MAP_PLACE, ellipsoid(), atol=1e-6)
     np.testing.assert_allclose(world_vertices(second) - world_vertices(first) - [5, 0, 0], 0, atol=1e-5)
-    bpy.ops.hyperflow.mesh(**QUICK)
+    bpy.ops.hyperflow.mesh()
     result = bpy.data.objects["wörld a Mesh"]
     assert off_ellipsoid(world_vertices(result) + result["hyperflow_offset"] - MAP_PLACE).mean() < 0.03
+
+
+def test_neighbours_stay_together_when_only_one_is_far_enough_to_be_moved(tmp_path):
+    for name, shift in (("a", 380), ("b", 395)):
+        np.savetxt(tmp_path / f"{name}.xyz", ellipsoid() + np.array([shift, 0, 0]))
+        bpy.ops.hyperflow.import_cloud(filepath=str(tmp_path / f"{name}.xyz"))
+    first, second = (world_vertices(bpy.data.objects[name]) for name in "ab")
+    np.testing.assert_allclose(second - first - [15, 0, 0], 0, atol=1e-3)
+
+
+def test_named_columns_are_imported_and_their_colours_shown(tmp_path):
+    np.savetxt(tmp_path / "a.txt", np.c_[np.arange(600) % 3, ellipsoid(), np.tile([255, 0, 0], (600, 1))])
+    bpy.ops.hyperflow.import_cloud(filepath=str(tmp_path / "a.txt"), columns="skip x y z r g b")
+    shown = [each.object.data for each in bpy.context.evaluated_depsgraph_get().object_instances if each.is_instance]
+    assert len(shown[0].points) == 600 and shown[0].attributes["Col"].data[0].color[:] == (1, 0, 0, 1)
 
 
 def test_rows_of_zeros_do_not_cost_a_map_scan_its_precision(tmp_path):
@@ -58,9 +73,11 @@ def test_own_models_join_the_lists_and_commercial_use_narrows_them(addon):
     bpy.ops.hyperflow.add_model(filepath=own)
     try:
         bpy.context.scene.hyperflow.generate.model = own
-        assert {own, "chair", "objects"} < set(models.for_worker("auto"))
+        assert {own, "chair", "objects"} < set(models.for_worker("all")["model"])
+        assert models.for_worker("auto")["model"] == ["objects"]
         preferences.commercial_only = True
-        assert models.for_worker("auto") == ["objects"]
+        with pytest.raises(RuntimeError, match="commercial use"):
+            generate()
     finally:
         preferences.commercial_only = False
         bpy.ops.hyperflow.forget_model(index=0)
@@ -70,5 +87,12 @@ def test_own_models_join_the_lists_and_commercial_use_narrows_them(addon):
 
 def test_the_zip_holds_the_product_alone(archive):
     names = zipfile.ZipFile(archive).namelist()
-    assert {"runtime/weights/chair.safetensors", "training/train.py", "pyproject.toml", "LICENSE"} < set(names)
+    assert {
+        "runtime/weights/chair.safetensors",
+        "runtime/weights/meshing/occupancy.safetensors",
+        "runtime/bridge/versions.txt",
+        "training/train.py",
+        "pyproject.toml",
+        "LICENSE",
+    } < set(names)
     assert not [name for name in names if name.startswith((".", "tests/", "docs/")) or name.endswith(".pyc")]

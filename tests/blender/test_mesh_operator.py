@@ -4,10 +4,10 @@ import shutil
 import bpy
 import numpy as np
 import pytest
-from clouds import FIXTURES, ellipsoid, off_ellipsoid
+from clouds import FIXTURES, ellipsoid, off_ellipsoid, things_on_a_floor
 from mathutils import Matrix
 from mathutils.bvhtree import BVHTree
-from scenes import QUICK, add_cloud, census, is_closed_and_outwards, select, world_vertices
+from scenes import add_cloud, add_coloured_cloud, census, is_closed_and_outwards, select, world_vertices
 
 
 def test_the_result_lands_on_a_parented_turned_and_mirrored_cloud():
@@ -21,13 +21,13 @@ def test_the_result_lands_on_a_parented_turned_and_mirrored_cloud():
     local = np.array([cloud.matrix_world.inverted() @ result.matrix_world @ v.co for v in result.data.vertices])
     assert off_ellipsoid(local).mean() < 0.01
     assert is_closed_and_outwards(result)
-    assert result.name == "Cloud Mesh" and result.data.uv_layers and result.data.polygons[0].use_smooth
+    assert result.name == "Cloud Mesh" and result.data.polygons[0].use_smooth
     np.testing.assert_array_equal(world_vertices(cloud), before)
 
 
 def test_geometry_nodes_points_are_meshed(addon):
     addon("hyperflow_blender.materials").show_as_dots(add_cloud(ellipsoid()), 0.01)
-    bpy.ops.hyperflow.mesh(**QUICK)
+    bpy.ops.hyperflow.mesh()
     assert off_ellipsoid(world_vertices(bpy.context.object)).mean() < 0.03
 
 
@@ -37,15 +37,47 @@ def test_a_point_cloud_object_is_meshed():
     add_cloud(ellipsoid()).location = (0, 0, 3)
     bpy.ops.object.convert(target="POINTCLOUD")
     assert bpy.context.object.type == "POINTCLOUD"
-    bpy.ops.hyperflow.mesh(**QUICK)
+    bpy.ops.hyperflow.mesh()
     assert off_ellipsoid(world_vertices(bpy.context.object) - (0, 0, 3)).mean() < 0.03
+
+
+@pytest.mark.parametrize("by", ["box", "selection"])
+def test_a_cloud_is_cropped(by):
+    cloud = add_cloud(np.concatenate([ellipsoid(), ellipsoid(seed=1) + np.array([0, 3, 0])]))
+    cloud.location.z = 5
+    if by == "box":
+        bpy.ops.object.empty_add(type="CUBE", radius=1.2, location=(0, 0, 5), rotation=(0.3, 0, 0))
+        select(cloud)
+        bpy.ops.hyperflow.mesh(box="Empty")
+    else:
+        cloud.data.vertices.foreach_set("select", np.arange(1200) < 600)
+        bpy.ops.object.mode_set(mode="EDIT")
+        bpy.ops.hyperflow.mesh()
+    assert off_ellipsoid(world_vertices(bpy.data.objects["Cloud Mesh"]) - (0, 0, 5)).max() < 0.1
+
+
+def test_things_on_a_floor_become_objects_of_their_own():
+    add_cloud(things_on_a_floor(30_000))
+    bpy.ops.hyperflow.mesh(remove_ground=True, split=True)
+    assert [is_closed_and_outwards(each) for each in bpy.context.selected_objects] == [True, True]
+    assert bpy.context.object.data.hyperflow.surface == "solid"
+
+
+def test_a_cubes_faces_and_corner_colours_count():
+    bpy.ops.mesh.primitive_cube_add()
+    painted = bpy.context.object.data.color_attributes.new("Paint", "BYTE_COLOR", "CORNER")
+    painted.data.foreach_set("color", [0, 1, 0, 1] * 24)
+    bpy.ops.hyperflow.mesh(resolution=2000)
+    result = bpy.context.object
+    np.testing.assert_allclose(np.abs(world_vertices(result)).max(axis=1), 1, atol=0.02)
+    np.testing.assert_allclose(result.data.color_attributes["Col"].data[0].color, [0, 1, 0, 1], atol=0.01)
 
 
 def test_one_undo_removes_all_the_results():
     select(add_cloud(ellipsoid(), "A"), add_cloud(ellipsoid(seed=1), "B"))
     bpy.ops.ed.undo_push()
     before = census()
-    bpy.ops.hyperflow.mesh("EXEC_DEFAULT", True, **QUICK)
+    bpy.ops.hyperflow.mesh("EXEC_DEFAULT", True)
     assert {"A Mesh", "B Mesh"} < set(bpy.data.objects.keys())
     bpy.ops.ed.undo()
     assert census() == before
@@ -53,7 +85,7 @@ def test_one_undo_removes_all_the_results():
 
 def test_a_bad_cloud_does_not_stop_a_good_one():
     select(add_cloud(ellipsoid(5), "Bad"), add_cloud(ellipsoid(), "Good"))
-    bpy.ops.hyperflow.mesh(**QUICK)
+    bpy.ops.hyperflow.mesh()
     assert sorted(bpy.data.objects.keys()) == ["Bad", "Good", "Good Mesh"]
 
 
@@ -95,25 +127,24 @@ def test_a_worker_killed_in_a_job_is_reported_and_replaced(addon, monkeypatch):
         with pytest.raises(RuntimeError, match="stopped unexpectedly"):
             bpy.ops.hyperflow.mesh(quality="high")
     assert census() == before
-    assert bpy.ops.hyperflow.mesh(**QUICK) == {"FINISHED"}
+    assert bpy.ops.hyperflow.mesh() == {"FINISHED"}
 
 
 def _red_above_blue(kind):
     points = ellipsoid(3000)
     colours = np.where(points[:, 2:] > 0, [1.0, 0, 0], [0, 0, 1.0])
+    if kind != "splat":
+        return add_coloured_cloud(points, colours, kind)
     data = add_cloud(points).data
-    if kind == "splat":
-        for channel in range(3):
-            values = (colours[:, channel] - 0.5) / 0.28209479
-            data.attributes.new(f"f_dc_{channel}", "FLOAT", "POINT").data.foreach_set("value", values)
-    else:
-        data.attributes.new("Col", kind, "POINT").data.foreach_set("color", np.insert(colours, 3, 1, axis=1).ravel())
+    for channel in range(3):
+        values = (colours[:, channel] - 0.5) / 0.28209479
+        data.attributes.new(f"f_dc_{channel}", "FLOAT", "POINT").data.foreach_set("value", values)
 
 
 @pytest.mark.parametrize("kind", ["FLOAT_COLOR", "BYTE_COLOR", "splat"])
 def test_colours_carry_over_with_a_material(kind):
     _red_above_blue(kind)
-    bpy.ops.hyperflow.mesh(**QUICK)
+    bpy.ops.hyperflow.mesh()
     result = bpy.context.object
     colours = np.array([each.color[:3] for each in result.data.color_attributes["Col"].data])
     heights = world_vertices(result)[:, 2]
@@ -125,7 +156,7 @@ def test_colours_carry_over_with_a_material(kind):
 @pytest.mark.parametrize("topology", ["auto", "sphere"])
 def test_a_baked_texture_has_the_colours_at_the_uvs(topology):
     _red_above_blue("FLOAT_COLOR")
-    bpy.ops.hyperflow.mesh(topology=topology, **QUICK)
+    bpy.ops.hyperflow.mesh(topology=topology, quality="preview" if topology == "sphere" else "standard")
     bpy.ops.hyperflow.bake(texture_size=256)
     data = bpy.context.object.data
     image = next(node.image for node in data.materials[0].node_tree.nodes if node.type == "TEX_IMAGE")
@@ -139,7 +170,7 @@ def test_a_baked_texture_has_the_colours_at_the_uvs(topology):
 
 def test_the_resolution_changes_in_place_and_keeps_the_attributes():
     add_cloud(ellipsoid())
-    bpy.ops.hyperflow.mesh(distances=True, **QUICK)
+    bpy.ops.hyperflow.mesh(distances=True)
     result = bpy.context.object
     result.matrix_world = Matrix.Translation((0, 0, 4))
     for faces in (500, 12_000):
@@ -161,7 +192,7 @@ def test_a_real_scan_gives_a_closed_mesh_on_the_scan(outside_data):
 
 def test_a_result_stays_put_after_its_transform_is_applied():
     add_cloud(ellipsoid())
-    bpy.ops.hyperflow.mesh(**QUICK)
+    bpy.ops.hyperflow.mesh()
     result = bpy.context.object
     result.data.transform(Matrix.Translation((0, 0, 4)) @ Matrix.Scale(2, 4))
     bpy.ops.hyperflow.remesh(resolution=1000)

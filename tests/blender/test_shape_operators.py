@@ -86,6 +86,13 @@ def test_growth_goes_from_a_sphere_to_the_shape():
     assert np.ptp(np.linalg.norm(slide(grown, "grow", 0.0), axis=1)) < 1e-4
 
 
+def test_the_default_cube_grows():
+    bpy.ops.mesh.primitive_cube_add()
+    cube = bpy.context.object
+    bpy.ops.hyperflow.grow(resolution=1500)
+    assert gap(slide(bpy.context.object, "grow", 1.0), cube) < 0.03
+
+
 def test_variations_differ_more_with_strength():
     (chair,) = generate()
     gaps = []
@@ -113,5 +120,5 @@ def test_a_file_of_the_first_format_still_works():
         before = world_vertices(obj)
         select(obj)
         bpy.ops.hyperflow.remesh(resolution=4000)
-        assert len(obj.data.polygons) == 4000 and gap(before, obj) < 0.005
+        assert len(bpy.context.object.data.polygons) == 4000 and gap(before, bpy.context.object) < 0.005
     assert sum(len(each.data.polygons) == 4000 for each in bpy.data.objects) == 2

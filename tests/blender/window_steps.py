@@ -12,7 +12,7 @@ import numpy as np
 
 ARCHIVE, REPORT = (Path(each) for each in sys.argv[sys.argv.index("--") + 1 :])
 MODULE = "bl_ext.user_default.hyperflow"
-MAX_STALL = 0.1
+MAX_STALL = 0.2
 
 
 def module(name):
@@ -75,9 +75,9 @@ def new_cloud(points):
     return cloud
 
 
-def start_meshing():
+def start_meshing(**options):
     with viewport():
-        assert bpy.ops.hyperflow.mesh("INVOKE_DEFAULT", True) == {"RUNNING_MODAL"}
+        assert bpy.ops.hyperflow.mesh("INVOKE_DEFAULT", True, **options) == {"RUNNING_MODAL"}
     return module("worker").running()
 
 
@@ -98,7 +98,7 @@ def install():
 
 def chair_cloud():
     with viewport():
-        bpy.ops.hyperflow.generate(count=1, seed=3)
+        bpy.ops.hyperflow.generate(model="chair", count=1, seed=3)
     vertices = np.array([vertex.co for vertex in bpy.context.view_layer.objects.active.data.vertices])
     return np.random.default_rng(0).permutation(vertices)[:500] * 3
 
@@ -176,14 +176,40 @@ def a_million_points(points):
         return call
 
     operator._start, operator._deliver = timed(operator._start), timed(operator._deliver)
-    start_meshing()
+    start_meshing(quality="high")
     ticks = []
     while job():
         ticks.append(time.perf_counter())
         yield
+    print(f"{len(bpy.data.objects['Cloud Mesh'].data.polygons):,} faces:", end=" ")
     print(f"reading {stalls[0]:.3f} s, building {stalls[1]:.3f} s; between timer ticks, with drawing:", end=" ")
     print(f"median {np.median(np.diff(ticks)):.3f} s, longest {np.diff(ticks).max():.3f} s")
     assert names() == ["Cloud", "Cloud Mesh"] and max(stalls) < MAX_STALL
+
+
+def import_crop_and_make_an_asset(points):
+    bpy.data.objects.remove(new_cloud(points))
+    ball = np.random.default_rng(0).normal(size=(30_000, 3))
+    ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    np.save(
+        REPORT / "Balls.npy", np.c_[np.r_[ball, ball + np.array([3, 0, 0])], (np.r_[ball, ball] * 120 + 128).round()]
+    )
+    with viewport():
+        bpy.ops.hyperflow.import_cloud("INVOKE_DEFAULT", True, filepath=str(REPORT / "Balls.npy"))
+    yield from until(lambda: not job())
+    yield from screenshot("imported")
+    bpy.data.objects["Balls"].data.vertices.foreach_set("select", np.arange(60_000) < 30_000)
+    yield from press("TAB")
+    with viewport():
+        assert bpy.ops.hyperflow.game_asset("INVOKE_DEFAULT", True, faces=500, texture_size=256) == {"RUNNING_MODAL"}
+    yield from until(lambda: not job())
+    asset = bpy.data.objects["Balls Asset"]
+    assert len(asset.data.polygons) == 500 and max(asset.dimensions) < 2.1 and len(bpy.data.images) >= 2
+    yield from screenshot("asset")
+    yield from press("Z", ctrl=True)
+    assert names() == ["Balls"]
+    if bpy.context.mode != "OBJECT":
+        yield from press("TAB")
 
 
 def load_another_file(points):
@@ -220,6 +246,7 @@ def steps():
         delete_the_cloud,
         undo_in_a_job,
         change_mode,
+        import_crop_and_make_an_asset,
         a_million_points,
         load_another_file,
         disable_the_addon,

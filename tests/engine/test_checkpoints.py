@@ -9,11 +9,12 @@ from safetensors import safe_open
 
 import hyperflow
 from hyperflow.bridge.storage import from_text, to_text
-from hyperflow.checkpoints.card import FORMAT_VERSION
-from hyperflow.checkpoints.catalogue import bundled_paths
+from hyperflow.checkpoints.card import FORMAT_VERSION, read_header
+from hyperflow.checkpoints.catalogue import OCCUPANCY, bundled_paths
 from hyperflow.checkpoints.checkpoint import load_model, save_model
 from hyperflow.model.triangulation import carry, field_of
 
+pytestmark = pytest.mark.filterwarnings("ignore::hyperflow.TermsWarning")
 FIRST = FIXTURES / "model_1.safetensors"
 
 
@@ -77,6 +78,7 @@ def test_a_field_that_overflows_gives_no_mesh(tmp_path):
 
 def test_the_bundled_models_are_small_and_state_their_terms():
     assert all(path.stat().st_size <= 8e6 for path in bundled_paths().values())
+    assert read_header(OCCUPANCY).card.commercial_use and "Google" in read_header(OCCUPANCY).card.data
     assert {name: card.commercial_use for name, card in hyperflow.models().items()} == {
         "airplane": False,
         "car": False,

@@ -5,7 +5,7 @@ from clouds import ellipsoid, off_ellipsoid
 from torch._subclasses import FakeTensorMode
 
 import hyperflow
-from hyperflow.model import Architecture, Network
+from hyperflow.model import Architecture, Network, devices
 from hyperflow.model.devices import choose_device, with_cpu_fallback
 from hyperflow.model.network import log_density
 from hyperflow_training.data.batches import Batch
@@ -17,6 +17,7 @@ def test_the_order_of_choice(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(cuda))
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(devices, "fault_of", lambda device: "")
     assert choose_device().type == expected
     assert choose_device("CPU").type == "cpu"
 
@@ -41,10 +42,27 @@ def test_no_tensor_is_left_on_the_cpu():
     assert {each.device.type for each in outputs} == {"meta"}
 
 
-def test_a_job_that_fills_the_gpu_is_done_again_on_the_cpu():
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's card works")
+def test_a_card_that_claims_to_work_but_runs_no_kernel_is_passed_over(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert choose_device().type != "cuda"
+    with pytest.raises(hyperflow.HyperFlowError, match="cannot run this PyTorch"):
+        choose_device("cuda")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB"),
+        RuntimeError("CUDA error: no kernel image is available for execution on the device"),
+        NotImplementedError("The operator 'aten::_embedding_bag' is not currently implemented for the MPS device"),
+    ],
+)
+def test_a_job_that_fails_on_the_gpu_is_done_again_on_the_cpu(error):
     def job(device):
         if device != "cpu":
-            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
+            raise error
         return device
 
     told = []

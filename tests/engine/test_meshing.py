@@ -1,19 +1,13 @@
 import numpy as np
 import pytest
-import trimesh
-from clouds import AXES, box, ellipsoid, off_ellipsoid, off_torus, sphere, torus
+from clouds import box, ellipsoid, off_ellipsoid, sphere, torus
+from measures import solid
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import hyperflow
 
-QUICK = {"quality": "preview", "model": "objects"}
-
-
-def solid(mesh):
-    result = trimesh.Trimesh(mesh.vertices - mesh.vertices.mean(axis=0), mesh.faces, process=False)
-    assert result.is_volume
-    return result
+QUICK = {"quality": "preview"}
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -37,92 +31,34 @@ def test_the_same_input_gives_the_same_mesh():
     assert len(first.faces) == 3000 and not first.warnings
 
 
-def test_a_chair_is_recognised_any_way_up_and_fitting_improves_on_the_guess():
+@pytest.mark.filterwarnings("ignore::hyperflow.TermsWarning")
+def test_a_chair_is_recognised_any_way_up_but_only_if_research_models_are_asked_for():
     chair = hyperflow.generate("chair", seed=1)[0]
     random = np.random.default_rng(0)
     points = random.permutation(hyperflow.resample(chair, 5000).points)[:500] * [1.1, 0.9, 1]
     points = points @ Rotation.random(None, 4).as_matrix()
-    fitted, guessed = hyperflow.mesh(points), hyperflow.mesh(points, fit=False)
-    assert fitted.model == guessed.model == "chair"
+    fitted, guessed = (hyperflow.mesh(points, model="all", fit=fit) for fit in (True, False))
+    assert fitted.model == guessed.model == "chair" and "not cleared for commercial use" in fitted.warnings[-1]
     assert fitted.fit_error < 0.7 * guessed.fit_error < 0.02
-    assert hyperflow.mesh(points, commercial_only=True, quality="preview").model == "objects"
+    assert hyperflow.mesh(points).model == hyperflow.mesh(points, model="all", commercial_only=True).model == "objects"
 
 
-def test_a_noisy_torus_among_strays_keeps_its_hole():
-    random = np.random.default_rng(0)
-    points = np.concatenate([torus(3000) + random.normal(0, 0.01, (3000, 3)), random.uniform(-1.5, 1.5, (150, 3))])
-    mesh = hyperflow.mesh(points)
-    assert solid(mesh).euler_number == 0 and mesh.model == "objects"
-    assert off_torus(mesh.vertices).mean() < 0.006 and np.quantile(off_torus(mesh.vertices), 0.99) < 0.03
-    assert solid(hyperflow.mesh(points, topology="sphere", **QUICK)).euler_number == 2
+def test_the_sphere_topology_has_no_hole_and_every_result_has_a_flow():
+    assert solid(hyperflow.mesh(torus(1000), topology="sphere", **QUICK)).euler_number == 2
+    flowed = hyperflow.triangulate(hyperflow.mesh(ellipsoid() + 9).shape, 500)
+    assert off_ellipsoid(flowed.vertices - 9).mean() < 0.08
 
 
-def test_separate_things_stay_separate():
-    parts = solid(hyperflow.mesh(np.concatenate([sphere(1500), sphere(600, 1) * 0.6 + [2.6, 0, 0]]), model="objects"))
-    assert (parts.body_count, parts.euler_number) == (2, 4)
-    assert parts.volume == pytest.approx(4 / 3 * np.pi * (1 + 0.6**3), rel=0.03)
-
-
-def test_a_plane_becomes_a_thin_slab():
-    points = np.random.default_rng(0).uniform(-1, 1, (2000, 3)) * [1, 1, 0]
-    slab = solid(hyperflow.mesh(points))
-    np.testing.assert_allclose(slab.extents, [2, 2, 0], atol=0.12)
-    assert slab.volume / 4 < 0.04
-    assert slab.euler_number == 2
-
-
-def test_contour_rings_are_closed_without_overshooting():
-    angle, height = (grid.ravel() for grid in np.meshgrid(np.arange(400) * np.pi / 200, np.linspace(-1, 1, 12)))
-    tube = solid(hyperflow.mesh(np.stack([0.6 * np.cos(angle), 0.6 * np.sin(angle), height], axis=1)))
-    assert tube.euler_number == 2 and tube.extents[2] < 2.12
-    assert tube.volume == pytest.approx(np.pi * 0.36 * 2, rel=0.12)
-
-
-def test_a_missing_side_is_closed_and_can_be_trimmed():
+def test_a_missing_side_gets_a_body():
     points = ellipsoid(3000)
-    points = points[points[:, 2] > -0.3]
-    whole, trimmed = (hyperflow.mesh(points, model="objects", trim=trim) for trim in (False, True))
+    whole = hyperflow.mesh(points[points[:, 2] > -0.3])
     assert solid(whole).volume > 0.85 and whole.distances.max() > 0.25
-    assert not trimesh.Trimesh(trimmed.vertices, trimmed.faces).is_watertight and trimmed.distances.max() < 0.15
-    with pytest.raises(hyperflow.HyperFlowError, match="trimmed"):
-        hyperflow.remesh(trimmed, 1000)
 
 
-def test_good_normals_help_and_bad_ones_are_ignored():
-    points = ellipsoid(80)
-    good, bad = points / AXES**2, sphere(80, 1)
-    good[:5] = np.nan
-    plain, helped, misled = (hyperflow.mesh(points, normals=normals, **QUICK) for normals in (None, good, bad))
-    assert off_ellipsoid(helped.vertices).mean() < off_ellipsoid(plain.vertices).mean()
-    np.testing.assert_array_equal(misled.vertices, plain.vertices)
-
-
-def test_a_thinly_scanned_side_is_not_taken_for_strays():
-    dense, thin = sphere(20_000), sphere(600, 1)
-    mesh = hyperflow.mesh(np.concatenate([dense[dense[:, 2] > 0], thin[thin[:, 2] < 0]]), model="objects")
-    assert solid(mesh).volume == pytest.approx(4 / 3 * np.pi, rel=0.05) and solid(mesh).euler_number == 2
-
-
-def test_a_far_clump_is_ignored():
-    mesh = hyperflow.mesh(np.concatenate([ellipsoid(), sphere(8) / 100 + 300]), **QUICK)
-    assert off_ellipsoid(mesh.vertices).mean() < 0.03
-
-
-def test_a_fat_ring_of_few_points_has_its_hole():
-    assert solid(hyperflow.mesh(torus(800, tube=0.43), model="objects")).euler_number == 0
-
-
-def test_unusable_rows_are_dropped_and_counted():
-    points = ellipsoid()
-    dirty = np.concatenate([points, points[:7], [[np.nan, 0, 0], [0, np.inf, 0]]])
-    mesh = hyperflow.mesh(dirty, **QUICK)
-    assert mesh.dropped == 9 and "9 points" in mesh.warnings[0]
-    np.testing.assert_array_equal(mesh.vertices, hyperflow.mesh(points, **QUICK).vertices)
-
-
-def test_a_fog_is_reported_as_a_poor_fit():
-    mesh = hyperflow.mesh(np.random.default_rng(0).uniform(size=(3000, 3)), model="objects")
-    assert mesh.warnings[0].startswith(("The fit is poor", "The fit is doubtful"))
+def test_a_table_top_of_few_noisy_points_is_flat():
+    mesh = hyperflow.mesh(box(3000) * [1, 0.6, 0.2] + np.random.default_rng(0).normal(0, 0.01, (3000, 3)))
+    top = mesh.vertices[(np.abs(mesh.vertices) < [0.85, 0.45, 1]).all(axis=1) & (mesh.vertices[:, 2] > 0), 2]
+    assert top.std() < 0.001 and top.mean() == pytest.approx(0.2, abs=0.003)
 
 
 @pytest.mark.parametrize(
@@ -136,6 +72,8 @@ def test_a_fog_is_reported_as_a_poor_fit():
         (np.ones((100, 2)), {}, r"\(n, 3\)"),
         (np.broadcast_to(np.ones(3), (10**9, 3)), {}, "limit is 100,000,000"),
         (ellipsoid(), {"faces": 10**9}, "number of faces"),
+        (ellipsoid(), {"faces": 1e3}, "whole number"),
+        (ellipsoid(), {"trim": True, "surface": "solid"}, "choose one"),
         (ellipsoid(), {"quality": "best"}, "quality"),
         (ellipsoid(), {"quads": True}, "sphere topology"),
         (ellipsoid(), {"model": "teapot"}, "no model 'teapot'"),

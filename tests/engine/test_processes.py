@@ -1,14 +1,13 @@
 import io
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
 from clouds import ROOT, ellipsoid
 
 from hyperflow import HyperFlowError
-from hyperflow.bridge import installer, protocol
+from hyperflow.bridge import protocol
 from hyperflow.bridge.protocol import Message, receive, send
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -56,22 +55,13 @@ def test_the_worker_exits_in_a_job_when_blender_has_gone():
         assert worker.wait(60) == 0
 
 
-@pytest.mark.parametrize(
-    ("system", "nvidia", "backend"), [("darwin", False, None), ("win32", True, "auto"), ("linux", False, "cpu")]
-)
-def test_the_build_suits_the_machine(system, nvidia, backend):
-    assert installer.build_for(system, nvidia).backend == backend
+def test_the_worker_logs_a_broken_request_and_fails():
+    command = [sys.executable, "-m", "hyperflow.bridge.worker"]
+    ended = subprocess.run(command, input=(5).to_bytes(8, "little") + b"no message at all", capture_output=True)
+    assert ended.returncode == 1 and b"Traceback" in ended.stderr
 
 
-@pytest.mark.parametrize(("cancel", "words"), [(True, "cancelled"), (False, "failed while unpacking")])
-def test_an_unfinished_install_leaves_the_old_runtime_and_nothing_else(tmp_path, monkeypatch, cancel, words):
-    wheels, home, stop = tmp_path / "wheels", tmp_path / "home", threading.Event()
-    wheels.mkdir()
-    (wheels / f"torch-1-cp{installer.PYTHON_TAG.replace('.', '')}-none-any.whl").touch()
-    monkeypatch.setattr(installer, "WHEELS", wheels)
-    monkeypatch.setattr(installer, "requirements", lambda: ["not-among-the-wheels"])
-    (home / "runtime").mkdir(parents=True)
-    (home / "runtime/old").touch()
-    with pytest.raises(HyperFlowError, match=words):
-        installer.install(home, installer.Build("test", None, 0, 10), stop, lambda share: cancel and stop.set())
-    assert sorted(path.name for path in home.rglob("*")) == ["old", "runtime"]
+def test_the_process_has_one_openmp_runtime():
+    code = "import hyperflow.bridge.jobs, threadpoolctl, pye57, pypcd4, laspy, DracoPy;"
+    code += "print(sum(pool['user_api'] == 'openmp' for pool in threadpoolctl.threadpool_info()))"
+    assert int(subprocess.check_output([sys.executable, "-c", code])) == 1

@@ -9,12 +9,15 @@ from clouds import ellipsoid
 from scipy.spatial import KDTree
 
 import hyperflow
-from hyperflow.appearance.colouring import bake
+from hyperflow.appearance.baking import Texels, colour_map
 from hyperflow.checkpoints.catalogue import bundled_paths
 from hyperflow.errors import telling_warnings
+from hyperflow.geometry.shape import Placement
 from hyperflow.geometry.triangles import as_triangles
 from hyperflow.model.network import BASE
 from hyperflow.model.triangulation import field_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::hyperflow.TermsWarning")
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +72,9 @@ def test_resampled_points_are_even(chairs):
 def test_one_texture_carries_from_shape_to_shape(chairs, quads):
     painted, other = hyperflow.remesh(chairs[0], 6000, quads), chairs[1]
     uvs, colours = hyperflow.uv_layout(painted), (127 + 127 * painted.directions).astype(np.uint8)
-    texture = bake(painted.directions[painted.faces], uvs, painted.directions, colours, 256)
+    texture = colour_map(
+        Texels(as_triangles(uvs), 256, 0), painted.directions[as_triangles(painted.faces)], painted.directions, colours
+    )
     column, row = (hyperflow.uv_layout(other).mean(axis=1) * 256).astype(int).T
     assert np.abs(texture[row, column] - (127 + 127 * other.directions[other.faces].mean(axis=1))).mean() < 3
     sides = np.diff(as_triangles(uvs), axis=1)
@@ -80,6 +85,21 @@ def test_one_texture_carries_from_shape_to_shape(chairs, quads):
 def test_a_tool_passes_on_the_warnings_of_its_fit(tool):
     with pytest.warns(hyperflow.FitWarning, match="not finite"):
         tool(np.vstack([ellipsoid(), [[np.nan, 0, 0]]]), model="objects")
+
+
+def test_research_only_models_are_named_by_every_tool_and_can_be_refused(chairs):
+    for use in (lambda: hyperflow.generate("chair", faces=100), lambda: hyperflow.grow(chairs[0], faces=100)):
+        with pytest.warns(hyperflow.TermsWarning, match="academic research only"):
+            use()
+    with pytest.raises(hyperflow.HyperFlowError, match="commercial use"):
+        hyperflow.generate("chair", commercial_only=True)
+    assert hyperflow.variations(chairs[0], count=1, faces=100, commercial_only=True)[0].shape.model == "objects"
+
+
+def test_a_morph_in_place_leaves_each_end_its_own_turn(chairs):
+    lying = chairs[1].moved(Placement(np.roll(np.eye(3), 1, axis=0), 1.0, np.array([5.0, 0, 0])))
+    end = hyperflow.morph([chairs[0], lying], steps=1, in_place=True, faces=1000).keys[-1]
+    assert KDTree(lying.vertices - [5, 0, 0]).query(end)[0].mean() < 0.03
 
 
 def test_a_result_outlives_the_model_that_made_it(chairs):

@@ -9,7 +9,16 @@ FORBIDDEN = {
     "training": {"bpy", "hyperflow_blender"},
     "hyperflow_blender": {"torch", "hyperflow", "hyperflow_training", "training", "scipy", "trimesh"},
 }
-LAYERS = ("cli bridge", "shapes", "meshing", "appearance", "checkpoints", "model", "files geometry", "errors limits")
+LAYERS = (
+    "__init__ cli bridge",
+    "shapes",
+    "meshing",
+    "appearance",
+    "checkpoints",
+    "model",
+    "files geometry",
+    "errors limits",
+)
 
 
 def imported_by(path):

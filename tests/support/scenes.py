@@ -4,8 +4,6 @@ import bmesh
 import bpy
 import numpy as np
 
-QUICK = {"quality": "preview", "model": "objects"}
-
 
 def add_cloud(points, name="Cloud", faces=()):
     data = bpy.data.meshes.new(name)
@@ -14,6 +12,12 @@ def add_cloud(points, name="Cloud", faces=()):
     bpy.context.scene.collection.objects.link(obj)
     select(obj)
     return obj
+
+
+def add_coloured_cloud(points, colours, kind="FLOAT_COLOR"):
+    cloud = add_cloud(points)
+    cloud.data.attributes.new("Col", kind, "POINT").data.foreach_set("color", np.insert(colours, 3, 1, axis=1).ravel())
+    return cloud
 
 
 def select(*objects):

@@ -46,6 +46,7 @@ def train(options: argparse.Namespace) -> None:
     earlier = read_header(options.start).card.minutes if start else 0.0
     prepare_library(options.data, options.made_up, folder)
     torch.manual_seed(0)
+    torch.set_flush_denormal(True)  # the gradients of sure answers are tiny, and would slow a CPU down
     run = Run(folder, device, start)
     run.train(60 * options.minutes)
     words = [*(each.name for each in options.data), "-o", options.output.name, "--minutes", f"{options.minutes:g}"]

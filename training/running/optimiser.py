@@ -67,7 +67,8 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
     linear, cubic, quintic = NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
+    # An idle unit's momentum fades into denormal numbers, on which a CPU is many times slower.
+    matrix = nn.functional.hardshrink(matrix / (matrix.norm() + 1e-12), 1e-9)
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)

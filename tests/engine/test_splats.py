@@ -1,0 +1,69 @@
+import gzip
+import struct
+
+import numpy as np
+import plyfile
+import pytest
+from clouds import AXES
+from measures import solid
+from scipy.spatial.transform import Rotation
+
+import hyperflow
+from hyperflow.geometry.sphere import unit_sphere
+
+
+def splats():
+    """Few large discs on an ellipsoid that is red towards +y, with invisible ones and a floater round it."""
+    directions = unit_sphere(700)[0]
+    normals = directions / AXES / np.linalg.norm(directions / AXES, axis=1, keepdims=True)
+    axes = np.cross([0, 0, 1], normals)
+    turns = Rotation.from_rotvec(axes / np.linalg.norm(axes, axis=1)[:, None] * np.arccos(normals[:, 2:])).as_quat()
+    centres = np.r_[directions * AXES, directions[:200] * 1.5, [[2.2, 0, 0]]]
+    turns = np.r_[turns, turns[:201]] * np.sign(np.r_[turns, turns[:201]][:, 3:])
+    colours = np.where(centres[:, 1:2] > 0, [0.9, 0.1, 0.1], [0.1, 0.1, 0.9])
+    opacities = np.r_[np.full(700, 0.99), np.full(200, 0.002), 0.99]
+    return centres, colours, opacities, np.tile([0.06, 0.06, 0.002], (901, 1)), turns
+
+
+def write_ply(path, centres, colours, opacities, sizes, turns):
+    names = [
+        "x",
+        "y",
+        "z",
+        "opacity",
+        *(f"{n}_{k}" for n, m in (("f_dc", 3), ("scale", 3), ("rot", 4)) for k in range(m)),
+    ]
+    logits, harmonics = np.log(opacities / (1 - opacities)), (colours - 0.5) / 0.28209479
+    table = np.c_[centres, logits, harmonics, np.log(sizes), np.roll(turns, 1, axis=1)].astype("f4")
+    plyfile.PlyData([plyfile.PlyElement.describe(np.rec.fromarrays(table.T, names=names), "vertex")]).write(path)
+
+
+def write_splat(path, centres, colours, opacities, sizes, turns):
+    small = np.c_[colours * 255, opacities * 255, np.roll(turns, 1, axis=1) * 128 + 128].round().clip(0, 255)
+    np.c_[np.c_[centres, sizes].astype("<f4").view("u1"), small.astype("u1")].tofile(path)
+
+
+def write_spz(path, centres, colours, opacities, sizes, turns):
+    places = (centres * 4096).round().astype("<i4").reshape(-1, 1).view("u1")[:, :3]
+    shades = ((colours - 0.5) / 0.28209479 * 0.15 + 0.5) * 255
+    parts = (places, opacities * 255, shades, (np.log(sizes) + 10) * 16, (turns[:, :3] + 1) * 127.5)
+    body = b"".join(np.round(each).astype("u1").tobytes() for each in parts)
+    path.write_bytes(gzip.compress(struct.pack("<4sIIBBBB", b"NGSP", 2, len(centres), 0, 12, 0, 0) + body))
+
+
+@pytest.mark.parametrize(
+    ("write", "name", "red"),
+    [(write_ply, "a.ply", (0, 1, 0)), (write_splat, "a.splat", (0, 0, -1)), (write_spz, "a.spz", (0, 0, 1))],
+)
+def test_splats_give_the_coloured_solid_that_they_show(tmp_path, write, name, red):
+    write(tmp_path / name, *splats())
+    mesh = hyperflow.mesh(hyperflow.read_scan(tmp_path / name), quality="preview")
+    assert solid(mesh).euler_number == 2 and solid(mesh).volume == pytest.approx(4 / 3 * np.pi * AXES.prod(), rel=0.15)
+    np.testing.assert_allclose(mesh.colours[mesh.vertices @ red > 0.2].mean(axis=0), [230, 26, 26], atol=8)
+
+
+def test_one_real_splat_in_two_formats_is_one_upright_figure(outside_data):
+    names = ("biker.spz", "biker.compressed.ply")
+    first, second = (np.ptp(hyperflow.read_scan(outside_data / "scans" / name).points, axis=0) for name in names)
+    np.testing.assert_allclose(first, second, rtol=0.05)
+    assert first.argmax() == 2
