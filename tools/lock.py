@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 from environment import LOCK, ROOT, TORCH, prepared_python
 
@@ -17,7 +18,14 @@ CUDA_PARTS = re.compile(r"nvidia-|cuda-|triton")  # these follow the build of to
 
 
 def resolve(*arguments: str) -> str:
-    command = [prepared_python().with_stem("uv"), "pip", "compile", ROOT / "pyproject.toml", "-", "--quiet"]
+    command: list[str | Path] = [
+        prepared_python().with_stem("uv"),
+        "pip",
+        "compile",
+        ROOT / "pyproject.toml",
+        "-",
+        "--quiet",
+    ]
     options = ["--no-header", "--no-annotate", "--only-binary", ":all:", *arguments]
     variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
     return subprocess.check_output([*command, *options], input=WISHES, text=True, env=variables)

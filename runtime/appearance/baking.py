@@ -9,7 +9,7 @@ from ..geometry.compiled import compiled, in_parallel
 from ..geometry.edges import length, unit
 from ..geometry.search import Search
 from ..geometry.shading import Shading
-from ..geometry.triangles import Surface, area_vectors
+from ..geometry.triangles import Surface, area_vectors, face_centres
 from ..geometry.vectors import ZERO, cross, inner, normalised, plus, put, row, scaled
 from ..limits import check_texture_size
 from .colouring import colours_at
@@ -58,7 +58,7 @@ def normal_map(texels: Texels, light: Surface, uvs: np.ndarray, heavy: Surface) 
     normals = shading.corner_normals()
     frames = texels.at(np.concatenate([normals, shading.corner_tangents(normals, uvs)], axis=2))
     areas = area_vectors(*heavy)
-    facings, centres = unit(areas).astype(np.float32), sum(heavy[0].take(each, axis=0) for each in heavy[1].T) / 3
+    facings, centres = unit(areas).astype(np.float32), face_centres(*heavy)
     # Lifted along their normals, the two sides of a thin part cannot be mistaken for each other.
     lift = np.float32(0.5 * np.sqrt(length(areas).mean()))
     distances, near = Search((centres + lift * facings).astype(np.float32)).nearest(

@@ -76,7 +76,8 @@ def _asset(job: Job) -> Iterable[Message]:
     heavy = job.surface()
     cloud = _cloud_on(job, heavy.vertices)
     options = {name: job.options[name] for name in ("faces", "texture")}
-    asset = game_asset(heavy, points=cloud and cloud.points, colours=cloud and cloud.colours, **options)
+    points, colours = (cloud.points, cloud.colours) if cloud else (None, None)
+    asset = game_asset(heavy, points=points, colours=colours, **options)
     yield _stood(replace(asset, shape=None), job.options["upright"])
 
 
@@ -104,7 +105,7 @@ def _bake(job: Job) -> Iterable[Message]:
     if (uvs := job.request.arrays.get("uvs")) is None:
         uvs = arrays["uvs"] = uv_layout(target, size).astype(np.float32)
     texture = colour_map(Texels(uvs, size, len(points)), frame.undo(target.vertices)[target.faces], points, colours)
-    yield Message("result", arrays=arrays | {"texture": pixels(texture)})  # type: ignore[dict-item]
+    yield Message("result", arrays=arrays | {"texture": pixels(texture)})
 
 
 def _generate(job: Job) -> Iterable[Message]:

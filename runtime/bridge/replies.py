@@ -21,7 +21,7 @@ def mesh_message(result: Mesh) -> Message:
     numbers = {"vertices": result.vertices, "distances": result.distances, "colours": _linear(result.colours)}
     if result.uvs is not None or result.directions is not None or len(result.faces) <= QUICK_TO_UNWRAP:
         numbers["uvs"] = uv_layout(result)
-    numbers |= {"texture": pixels(result.texture), "normal_map": pixels(result.normal_map)}
+    numbers |= {name: pixels(each) for name in ("texture", "normal_map") if (each := getattr(result, name)) is not None}
     numbers["keys"] = result.keys if isinstance(result, Animation) else None
     arrays = {name: each.astype(np.int32) for name, each in indices.items()} | {"sharp": shading.sharp}
     arrays |= {name: each.astype(np.float32, copy=False) for name, each in numbers.items() if each is not None}
@@ -41,8 +41,8 @@ def cloud_message(scan: Scan, offset: np.ndarray) -> Message:
     return Message("result", {"offset": offset.tolist(), "middle": middle.tolist(), "size": size}, arrays)
 
 
-def pixels(picture: np.ndarray | None) -> np.ndarray | None:
-    return None if picture is None else np.insert(picture, 3, 255, axis=2) / np.float32(255)
+def pixels(picture: np.ndarray) -> np.ndarray:
+    return np.insert(picture, 3, 255, axis=2) / np.float32(255)
 
 
 def _linear(colours: np.ndarray | None) -> np.ndarray | None:

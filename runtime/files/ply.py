@@ -117,7 +117,7 @@ def _read_binary(file: BinaryIO, element: _Element, size: int) -> tuple[Columns,
     start = file.tell()
     if not element.count or not element.properties:
         return {name: np.empty(0, kind) for name, kind, _ in element.properties}, []
-    first, fields = _read_row(file, element), []
+    first, fields = _read_row(file, element), list[tuple]()
     for name, kind, length in element.properties:
         fields += [(f"{name} length", length), (name, kind, (len(first[name]),))] if length else [(name, kind)]
     layout = np.dtype(fields)

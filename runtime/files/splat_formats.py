@@ -41,7 +41,7 @@ def read_splat(path: Path) -> Scan:
     check_count(count)
     if rest:
         raise BadFile("it is cut short")
-    rows = np.fromfile(path, layout)
+    rows: np.ndarray = np.fromfile(path, layout)
     colours = rows["colour"] / 255
     return surface_of(
         Splats(rows["centre"], colours[:, :3], colours[:, 3], rows["size"], rows["turn"] / 128 - 1)

@@ -150,5 +150,5 @@ def _pierces(p: Vector, q: Vector, a: Vector, b: Vector, c: Vector) -> bool:
     if from_p * from_q > 0:
         return False
     along, a, b, c = minus(q, p), minus(a, p), minus(b, p), minus(c, p)
-    u, v, w = inner(along, cross(a, b)), inner(along, cross(b, c)), inner(along, cross(c, a))
-    return min(u, v, w) >= 0 or max(u, v, w) <= 0
+    turns = inner(along, cross(a, b)), inner(along, cross(b, c)), inner(along, cross(c, a))
+    return min(turns) >= 0 or max(turns) <= 0

@@ -27,7 +27,7 @@ class Search:
         """(n, count) distances and indices, nearest first. With `slack`, they may be that share too far."""
         count = min(count, len(self.points))
         distances, indices = np.empty((len(places), count), np.float32), np.empty((len(places), count), np.int32)
-        places = np.require(places - self._origin if self._origin.any() else places, np.float32, "CW")
+        places = np.require(places - self._origin if self._origin.any() else places, np.float32, ["C", "W"])
         tree = (self._columns, self._order, self._spans, self._boxes)
         in_parallel(_find, len(places), places, *tree, np.float32((1 + slack) ** 2), distances, indices)
         return distances, indices

@@ -23,10 +23,16 @@ def is_closed(faces: np.ndarray) -> bool:
     return len(forwards) > 0 and np.array_equal(forwards, np.sort(ends << 32 | starts))
 
 
+def face_centres(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    first, second, third = (vertices.take(corner, axis=0) for corner in faces.T)
+    return (first + second + third) / 3
+
+
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Each triangle's normal, as long as its area."""
     areas = np.empty((len(faces), 3), vertices.dtype)
-    in_parallel(_area_vectors, len(faces), np.require(vertices, None, "CW"), np.require(faces, np.int64, "CW"), areas)
+    plain = np.require(vertices, None, ["C", "W"]), np.require(faces, np.int64, ["C", "W"])
+    in_parallel(_area_vectors, len(faces), *plain, areas)
     return areas
 
 

@@ -70,11 +70,12 @@ def averaged(rows: Rows, probes: np.ndarray, placement: Placement, cells: int) -
         for start in range(0, len(rows.points), CHUNK):
             part = slice(start, start + CHUNK)
             points = rows.points[part].astype(float)
-            extras = (
+            colours, normals, scanner = (
                 np.zeros((0, 3)) if each is None else each[part].astype(float)
                 for each in (rows.colours, rows.normals, rows.scanner)
             )
-            count = _add(points, rows.used[part], *extras, placement.offset, placement.scale, cell, table, sums, count)
+            columns = points, rows.used[part], colours, normals, scanner
+            count = _add(*columns, placement.offset, placement.scale, cell, table, sums, count)
         if count <= room:
             return _finished(sums[:count], cell, rows.colours is not None)
         cell *= 1.5  # the points are a thick layer, or fill a volume

@@ -42,9 +42,8 @@ def flat_faces(
             axes, middle = principal_axes(own), own.mean(axis=0)
             plane = (np.append(axes[0], middle @ axes[0]) * np.sign(axes[0] @ plane[:3])).astype(np.float32)
         else:
-            if len(own) >= LEAST_POINTS and _is_flat(
-                *((each - middle) @ axes.T for each in (own, vertices[members])), noise
-            ):
+            local = (own - middle) @ axes.T, (vertices[members] - middle) @ axes.T
+            if len(own) >= LEAST_POINTS and _is_flat(*local, noise):
                 planes[members], free[members], found = plane, False, found + 1
         seeds = seeds[1:][~members[seeds[1:]]]
     return ~free, planes

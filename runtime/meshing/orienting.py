@@ -34,7 +34,7 @@ def regions_of(near: np.ndarray, votes: np.ndarray) -> tuple[np.ndarray, np.ndar
         parents, turns, count = _merge(links, sums, totals, sizes)
         if count == len(sizes):
             return regions, signs
-        regions, signs, sizes = parents[regions], signs * turns[regions], np.bincount(parents, sizes)
+        regions, signs, sizes = parents[regions], signs * turns[regions], np.bincount(parents, sizes).astype(float)
         links, sums, totals = _contract(links, sums, totals, parents, turns, count)
 
 

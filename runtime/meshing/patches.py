@@ -42,11 +42,9 @@ class Patches:
         near = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32).take(self.near.compress(kept, axis=0))
         rows, columns = np.nonzero(near < 0)
         near[rows, columns] = rows
-        return Patches(
-            near,
-            *(each.compress(kept, axis=0) for each in (self.spacings, self.centres, self.normals, self.spreads)),
-            self.noise,
-        )
+        arrays = (self.spacings, self.centres, self.normals, self.spreads)
+        spacings, centres, normals, spreads = (each.compress(kept, axis=0) for each in arrays)
+        return Patches(near, spacings, centres, normals, spreads, self.noise)
 
 
 def patches_of(search: Search, counts: np.ndarray, centres: np.ndarray | None = None) -> Patches:

@@ -72,7 +72,7 @@ def _fills_a_cameras_frame(cloud: Cloud, facing: np.ndarray) -> bool:
         return False
     picture = rays @ axes_across(ahead).T / (rays @ ahead).clip(0.1)[:, None]
     bins = 24
-    filled = np.count_nonzero(np.histogram2d(*picture.T, bins)[0]) / bins**2 * np.prod(np.ptp(picture, axis=0))
+    filled = np.count_nonzero(np.histogramdd(picture, bins)[0]) / bins**2 * np.prod(np.ptp(picture, axis=0))
     outline = ConvexHull(picture, qhull_options="QJ").volume
     return bool(outline > 0.75 * (2 * np.tan(FRAME_ANGLE / 2)) ** 2 and filled > FRAME_FILL * outline)
 

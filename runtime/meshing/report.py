@@ -7,7 +7,7 @@ import trimesh
 
 from ..geometry.edges import dot, length, unit
 from ..geometry.search import Search
-from ..geometry.triangles import Surface, area_vectors
+from ..geometry.triangles import Surface, area_vectors, face_centres
 from ..limits import MIN_POINTS
 from .cloud import Cloud
 from .strays import on_a_surface
@@ -29,7 +29,7 @@ class Misses:
 
 def misses_of(surface: Surface, probes: np.ndarray) -> Misses:
     vertices, faces = surface
-    centres = sum(vertices.take(corner, axis=0) for corner in faces.T) / 3
+    centres = face_centres(vertices, faces)
     # A light mesh has long faces, whose centres may be far from the points on them.
     nearest = Search(centres).nearest(probes, 4 if len(faces) > 20_000 else 16, slack=0.2)[1]
     tried, repeated = faces[nearest.ravel()], probes.repeat(nearest.shape[1], axis=0)

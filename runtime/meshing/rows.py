@@ -94,7 +94,7 @@ def _first_of_each(bits: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, in
             continue
         tag = 0
         for axis in range(3):
-            tag = mixed(tag + (np.int64(bits[row, axis]) if points[row, axis] != 0 else 0) + 1) + 1
+            tag = mixed(tag + (int(bits[row, axis]) if points[row, axis] != 0 else 0) + 1) + 1
         slot = (tag >> 32) * len(seen) >> 30
         while seen[slot] != 0 and seen[slot] != tag:
             slot = slot + 1 if slot + 1 < len(seen) else 0

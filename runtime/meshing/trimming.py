@@ -6,7 +6,7 @@ from ..errors import HyperFlowError
 from ..geometry.edges import dot, length, unit
 from ..geometry.pieces import Pieces, with_calm_borders, without_pinches
 from ..geometry.search import Search
-from ..geometry.triangles import Surface, area_vectors
+from ..geometry.triangles import Surface, area_vectors, face_centres
 from .cloud import Cloud
 
 REACH = 1.6  # in local spacings: about one place in 3,000 on a randomly sampled surface is farther from every point
@@ -23,7 +23,7 @@ def trimmed(surface: Surface, cloud: Cloud, outward: np.ndarray) -> Surface:
 def trimmed_faces(surface: Surface, cloud: Cloud, outward: np.ndarray) -> np.ndarray:
     """A mask that leaves out the faces that are far from the points, or are the unscanned back of a thin wall."""
     vertices, faces = surface
-    areas, centres = area_vectors(vertices, faces), vertices[faces].mean(axis=1)
+    areas, centres = area_vectors(vertices, faces), face_centres(vertices, faces)
     normals, (gaps, near) = unit(areas), Search(cloud.points).nearest(centres, 6)
     spacings = np.sqrt(cloud.areas[near].mean(axis=1))
     kept = gaps[:, 0] < REACH * spacings + np.sqrt(length(areas)) + 2 * cloud.patches.noise

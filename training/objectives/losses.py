@@ -32,11 +32,11 @@ class Objective(nn.Module):
 
     def __init__(self, network: Network, bfloat16: bool = False, polish: bool = False) -> None:
         super().__init__()
-        self.network, self.bfloat16, self.polish = network, bfloat16, polish
+        self.network, self.in_bfloat16, self.polish = network, bfloat16, polish
 
     def posterior(self, scans: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A sampled latent for each scan, with the mean and log deviation that it was drawn from."""
-        mean, log_deviation = self.network.encoder(scans, self.bfloat16)
+        mean, log_deviation = self.network.encoder(scans, self.in_bfloat16)
         return mean + log_deviation.exp() * torch.randn_like(mean), mean, log_deviation
 
 
@@ -47,7 +47,7 @@ class SurfaceObjective(Objective):
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
         latents, mean, log_deviation = self.posterior(batch.scans)
-        field = self.network.hypernetwork(latents, self.bfloat16)
+        field = self.network.hypernetwork(latents, self.in_bfloat16)
         vertices = 100 * round(float(np.interp(progress, [0.3, 0.8, 1.0], VERTICES)) / 100)
         surface = FlowedSurface(field, vertices, batch.jitter)
         samples = 256 + vertices // 2
@@ -75,7 +75,7 @@ class LikelihoodObjective(Objective):
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
         latents, _, log_deviation = self.posterior(batch.scans)
-        field = self.network.hypernetwork(latents, self.bfloat16)
+        field = self.network.hypernetwork(latents, self.in_bfloat16)
         points = batch.targets[:, -LIKELIHOOD_POINTS:]
         if progress < GAUSSIAN_SHARE:
             origins, log_det = field.inverse(points)

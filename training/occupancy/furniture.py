@@ -44,7 +44,7 @@ def _support(random: Generator, x: float, y: float, height: float) -> list[Piece
         share = random.uniform(0.5, 0.9)
         u, v, z = x + splay * share, y + splay * share, -height * share
         rungs = (((u, -v, z), (u, v, z)), ((0, v, z), (u, v, z)), ((0, -v, z), (u, -v, z)), ((0, 0, z), (u, 0, z)))
-        pieces += [_rod(*ends, 0.7 * radius, section) for ends in rungs[: random.choice([0, 0, 0, 1, 3, 4])]]
+        pieces += [_rod(start, end, 0.7 * radius, section) for start, end in rungs[: random.choice([0, 0, 0, 1, 3, 4])]]
         return _mirrored(pieces + [block((0, -v, z), (u, v, z + 0.015))] * (random.random() < 0.12))
     if kind < 0.72:
         pieces, reach = [_rod((0, 0, 0), (0, 0, -height), 1.4 * radius, section)], random.uniform(0.6, 1.2) * min(x, y)
@@ -151,7 +151,9 @@ def sofa(random: Generator) -> list[Piece]:
 
 def _shelves(random: Generator, x: float, y: float, height: float) -> list[Piece]:
     board = between(random, 0.005, 0.03)
-    pieces = [block((-x, -y, z), (x, y, z + board)) for z in np.linspace(0, height, random.integers(2, 3 + 5 * height))]
+    pieces = [
+        block((-x, -y, z), (x, y, z + board)) for z in np.linspace(0, height, random.integers(2, int(3 + 5 * height)))
+    ]
     pieces += [
         block((u - board / 2, -y, 0), (u + board / 2, y, height)) for u in np.linspace(-x, x, random.integers(2, 5))
     ]

@@ -65,11 +65,7 @@ def labelled(corners: np.ndarray, random: np.random.Generator) -> Labelled:
     if doubtful.any() and _has_openings(corners):
         inside[doubtful] = np.abs(igl.fast_winding_number(vertices, faces, queries[doubtful])) > 0.5
     distances = np.hypot(heights, beside.clip(0)) * np.where(inside, -1, 1)
-    return Labelled(
-        *(each.astype("f2") for each in (points, normals)),
-        seen_by,
-        *(each.astype("f2") for each in (queries, distances)),
-    )
+    return Labelled(points.astype("f2"), normals.astype("f2"), seen_by, queries.astype("f2"), distances.astype("f2"))
 
 
 def _has_openings(corners: np.ndarray) -> bool:
