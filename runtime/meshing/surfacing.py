@@ -26,7 +26,7 @@ FEW, MANY = 2000, 60_000  # points. Normals of fewer are not tried; with more, t
 # The shares of the area that may be rough, and have no body behind them: at FEW points, and at MANY.
 MOST_ROUGH, MOST_UNBACKED = (0.12, 0.6), (0.01, 0.15)
 FOGGY = 0.9  # of the area: with so much rough, the points may not be a surface at all
-BASE_ROUGH = (0.3, 0.6)  # with more, a rim cannot be told from the edge of a thin part
+BASE_ROUGH = (0.2, 0.6)  # with more, a rim cannot be told from the edge of a thin part
 MOST_STRAYS = 0.004  # among few points, strays may be a thinly scanned part, which only the network can tell
 KEPT_GROUND = "A floor or table was seen and kept: the option to remove the ground drops it."
 UNRESOLVED = "The points show no clear surface: they are very noisy, or form layers too close to tell apart."
