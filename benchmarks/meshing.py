@@ -1,7 +1,7 @@
-"""Score and time the meshing on a set of cases, and print the tables of docs/benchmarks.md.
+"""Score and time the meshing beside MeshLab's Poisson, and print the tables of docs/benchmarks.md.
 
-CASES holds <track>/<name>.ply and truth/<name>.npz. JUDGE holds the outside scorer score.py and the rival
-poisson.py, which need pymeshlab. Time nothing on a busy machine.
+DATA holds cases/, solids/ and captures/. JUDGE holds the outside scorers, with their rivals: score.py and poisson.py
+for small clouds, and scanned.py for large ones. They need pymeshlab and embreex. Time nothing on a busy machine.
 """
 
 import argparse
@@ -10,96 +10,115 @@ import re
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 import hyperflow
-from hyperflow.checkpoints.card import PRINCIPAL, Card
-from hyperflow.checkpoints.checkpoint import Model
-from hyperflow.model import Architecture, Network
 from hyperflow_training.evaluation.pictures import draw, save_sheet
 
-TRACKS = ("sparse", "medium", "dense", "outliers", "partial", "real")
-TIMED = ("medium", "dense")
-
-
-def plain_sphere() -> Model:
-    """A model that has learnt nothing: its guess is the sphere itself. All the fitting still follows."""
-    torch.manual_seed(0)
-    network = Network(Architecture()).requires_grad_(False)
-    network.hypernetwork.head.weight.zero_()
-    return Model("sphere", network, PRINCIPAL, Card())
-
-
+SMALL = ("sparse", "medium", "dense", "outliers", "partial", "real")
+LARGE = ("statue", "part", "floor", "capture", "scene")
+RIVAL = "poisson"
 VARIANTS: dict[str, dict[str, Any]] = {
     "standard": {},
     "preview": {"quality": "preview"},
     "high": {"quality": "high"},
-    "sphere": {"model": plain_sphere()},
+    "flow": {"topology": "sphere"},
     "guess": {"fit": False},
 }
+Scores = dict[str, dict[str, float]]
 
 
-def mesh_track(cases: Path, folder: Path, options: dict[str, Any]) -> float:
-    seconds = []
-    for case in sorted(cases.glob("*.ply")):
-        points, start = hyperflow.read_scan(case).points, time.perf_counter()
-        mesh = hyperflow.mesh(points, device="cpu", **options)
-        seconds.append(time.perf_counter() - start)
-        hyperflow.write_mesh(mesh, folder / case.name)
-    return float(np.mean(seconds))
+@dataclass(frozen=True)
+class Bench:
+    """Small clouds or large ones."""
+
+    data: Path
+    judge: Path
+    output: Path
+    tracks: list[str]
+
+    @property
+    def large(self) -> bool:
+        return self.tracks[0] in LARGE
+
+    @property
+    def clouds(self) -> Path:
+        return self.output / "clouds" if self.large else self.data / "cases"
+
+    def run(self, variants: list[str], pictures: bool) -> None:
+        if not self.clouds.is_dir():
+            self._ask("scanned.py", "make", self.data, self.clouds)
+        rivals: dict[str, float] = {}
+        for variant in variants:
+            if variant == RIVAL:
+                seconds = rivals = self._rival()
+            else:
+                seconds = {track: self._mesh(track, variant) for track in self.tracks}
+            _print_table(variant, self._scores(variant), seconds, rivals)
+        for track in self.tracks if pictures else ():
+            self._draw(track, variants)
+
+    def _ask(self, script: str, *arguments: str | Path) -> str:
+        return subprocess.check_output([sys.executable, self.judge / script, *arguments], text=True)
+
+    def _rival(self) -> dict[str, float]:
+        if self.large:
+            printed = self._ask("scanned.py", "peer", self.clouds, self.output / RIVAL)
+        else:
+            printed = self._ask("poisson.py", self.clouds, self.output / RIVAL, "--tracks", *self.tracks)
+        return {track: float(value) for track, value in re.findall(r"(\w+): ([\d.]+) s", printed)}
+
+    def _mesh(self, track: str, variant: str) -> float:
+        seconds = []
+        for case in sorted((self.clouds / track).glob("*.ply")):
+            points, start = hyperflow.read_scan(case).points, time.perf_counter()
+            mesh = hyperflow.mesh(points, device="cpu", remove_ground=track == "floor", **VARIANTS[variant])
+            seconds.append(time.perf_counter() - start)
+            hyperflow.write_mesh(mesh, self.output / variant / track / case.name)
+        return float(np.mean(seconds))
+
+    def _scores(self, variant: str) -> Scores:
+        script, *first = ("scanned.py", "score", str(self.data)) if self.large else ("score.py",)
+        scores = json.loads(self._ask(script, *first, self.clouds, self.output / variant, "--json"))
+        return {track: scores[track] for track in self.tracks}
+
+    def _draw(self, track: str, variants: list[str]) -> None:
+        images = []
+        for case in sorted((self.clouds / track).glob("*.ply")):
+            images.append(draw(hyperflow.read_scan(case).points[:20_000], None, 300))
+            meshes = (hyperflow.read_scan(self.output / variant / track / case.name) for variant in variants)
+            images += [draw(mesh.points, mesh.faces, 300) for mesh in meshes]
+        save_sheet(images, 2 * (len(variants) + 1), self.output / f"{track}.png")
 
 
-def run_judge(script: Path, *arguments: str | Path) -> str:
-    return subprocess.check_output([sys.executable, script, *arguments], text=True)
-
-
-def draw_track(cases: Path, folders: list[Path], path: Path) -> None:
-    images = []
-    for case in sorted(cases.glob("*.ply")):
-        images.append(draw(hyperflow.read_scan(case).points[:20_000], None, 150))
-        meshes = [hyperflow.read_scan(folder / case.name) for folder in folders if folder.is_dir()]
-        images += [draw(mesh.points, mesh.faces, 150) for mesh in meshes]
-    save_sheet(images, 3 * (len(meshes) + 1), path)
+def _print_table(variant: str, scores: Scores, seconds: dict[str, float], rivals: dict[str, float]) -> None:
+    columns = list(dict.fromkeys(column for row in scores.values() for column in row))
+    print(f"\n{variant}\n| track | {' | '.join(columns)} | seconds | of Poisson's |\n{'|---' * (len(columns) + 3)}|")
+    for track, row in scores.items():
+        figures = [row.get(column, np.nan) for column in columns]
+        figures += [seconds[track], seconds[track] / rivals.get(track, np.nan)]
+        print(f"| {track} | {' | '.join('' if np.isnan(each) else f'{each:.4f}' for each in figures)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", type=Path, metavar="CASES")
+    parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("judge", type=Path, metavar="JUDGE")
     parser.add_argument("-o", "--output", type=Path, default=Path("output/benchmark"))
-    parser.add_argument("--tracks", nargs="+", choices=TRACKS, default=TRACKS)
-    default = ["poisson", "standard", "preview", "sphere", "guess"]
-    parser.add_argument("--variants", nargs="+", choices=["poisson", *VARIANTS], default=default)
-    parser.add_argument("--pictures", action="store_true", help="draw each cloud, Poisson's mesh and ours")
+    parser.add_argument("--tracks", nargs="+", choices=LARGE + SMALL, default=LARGE + SMALL)
+    parser.add_argument("--variants", nargs="+", choices=[RIVAL, *VARIANTS], default=[RIVAL, "standard"])
+    parser.add_argument("--pictures", action="store_true", help="draw each cloud beside its meshes")
     options = parser.parse_args()
-    hyperflow.mesh(hyperflow.generate("objects", faces=1000)[0].vertices, device="cpu")  # warm
-
-    timings = {}
-    for variant in options.variants:
-        folder = options.output / variant
-        if variant == "poisson":
-            printed = run_judge(options.judge / "poisson.py", options.cases, folder, "--tracks", *options.tracks)
-            seconds = {track: float(value) for track, value in re.findall(r"(\w+): ([\d.]+) s", printed)}
-        else:
-            seconds = {
-                each: mesh_track(options.cases / each, folder / each, VARIANTS[variant]) for each in options.tracks
-            }
-        timings[variant] = sum(seconds.get(track, np.nan) for track in TIMED)
-        scores = json.loads(run_judge(options.judge / "score.py", options.cases, folder, "--json"))
-        print(f"\n{variant}\n| track | F | normals | closed | crossing | topology | seconds |\n{'|---' * 7}|")
-        for track, taken in seconds.items():
-            print(f"| {track} | {' | '.join(f'{value:.4f}' for value in scores[track].values())} | {taken:.2f} |")
-        if "poisson" in timings:
-            print(
-                f"Time over {' and '.join(TIMED)}: {timings[variant] / timings['poisson']:.2f} x Poisson's", flush=True
-            )
-    for track in options.tracks if options.pictures else ():
-        folders = [options.output / variant / track for variant in ("poisson", "standard")]
-        draw_track(options.cases / track, folders, options.output / f"{track}.png")
+    warming = hyperflow.generate("objects", faces=100_000)[0].vertices
+    for points, surface in ((warming[::50], "auto"), (warming, "auto"), (warming, "open")):
+        hyperflow.mesh(points, surface=surface, remove_ground=True, device="cpu")
+    for family in (LARGE, SMALL):
+        if tracks := [track for track in options.tracks if track in family]:
+            Bench(options.data, options.judge, options.output, tracks).run(options.variants, options.pictures)
 
 
 if __name__ == "__main__":

@@ -13,22 +13,26 @@ from scipy import sparse
 from ..geometry.compiled import compiled, in_parallel
 from ..geometry.contouring import contour
 from ..geometry.edges import dot, unit
-from ..geometry.pieces import with_calm_borders, without_pinches
+from ..geometry.pieces import border_edges, with_calm_borders, without_pinches
 from ..geometry.triangles import Surface
 from ..geometry.vectors import ZERO, plus, put, row
 from .cloud import Cloud
 from .fields import nearness, sheet_field
 from .oriented import Layout, without_crumbs
+from .polishing import polished
 
 ROUGH = 0.3  # the roughness of the patches round a point that is pressed flat
-NORMAL_ROUNDS, PRESSING_ROUNDS = 10, 5
-RELIEF_POINTS, RELIEF_SOFTENING = 8, 0.3
-GAP = 0.014  # in cloud radii: a sheet spans gaps up to twice this wide
+NORMAL_ROUNDS, PRESSING_ROUNDS = 10, 24  # of averaging with the neighbours. Less pressing leaves trees as flakes
+RELIEF_POINTS, RELIEF_SOFTENING = 24, 0.3
+MOST_PRESSED = 2.0  # the smoothing beyond which nothing more is pressed
+PULL = 1.2  # in cells: how far off the sheet a point still draws it
+SUPPLENESS = 0.7  # of a solid's smoothing, because a place's things are small beside its cells
+GAP = 0.02  # in cloud radii: a sheet spans gaps up to twice this wide
 GAP_SPACINGS = 2.5  # or this many usual spacings, if that is more
 
 
 def sheets_of(cloud: Cloud, layout: Layout, smoothing: float) -> Surface:
-    near, given = cloud.patches.near, layout.points
+    near, given, pressure = cloud.patches.near, layout.points, min(smoothing, MOST_PRESSED)
     rough = np.flatnonzero(cloud.patches.roughness.take(near).mean(axis=1) > ROUGH)
     starts, count = np.arange(len(rough) + 1) * near.shape[1], near.shape[1]
     mean = sparse.csr_array(
@@ -38,7 +42,7 @@ def sheets_of(cloud: Cloud, layout: Layout, smoothing: float) -> Surface:
     for _ in range(NORMAL_ROUNDS):
         normals[rough] = mean @ normals
     normals[rough] = facing = unit(normals[rough])
-    for _ in range(PRESSING_ROUNDS):
+    for _ in range(round(PRESSING_ROUNDS * pressure)):
         points[rough] += facing * dot(mean @ points - points[rough], facing)[:, None]
     pressed = replace(layout, points=replace(given, points=points, normals=normals))
 
@@ -47,8 +51,13 @@ def sheets_of(cloud: Cloud, layout: Layout, smoothing: float) -> Surface:
     surface = without_pinches(found.vertices, found.faces)
     vertices, faces = with_calm_borders(*without_crumbs(surface, pressed, closed=False))
     if len(rough):
-        neighbours = pressed.points.search.nearest(vertices, round(RELIEF_POINTS * (1 + smoothing) / 2))
+        neighbours = pressed.points.search.nearest(vertices, round(RELIEF_POINTS * (1 + pressure) / 2))
         in_parallel(_raise, len(vertices), *neighbours, given.points - points, vertices)
+    border = np.zeros(len(vertices), bool)
+    border[border_edges(faces)] = True
+    vertices = polished(
+        (vertices, faces), given.points, layout.cell, PULL, SUPPLENESS * smoothing, border, pinned=False
+    )
     return layout.frame.apply(vertices), faces
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..geometry.contouring import contour
+from ..geometry.crossings import untangled
 from ..geometry.triangles import Surface
 from .effort import Effort
 from .fields import solid_field
@@ -16,6 +17,7 @@ from .winding import Winding, levelled, winding_of
 WINDING_CELLS = 11  # for each cell that the surface may cross
 SURVEY_CELLS = 150_000
 FINEST_WINDING = 1.2  # in the surface's cells
+PULL = 0.7  # likewise: how far off the surface a point still draws it
 
 
 @dataclass(frozen=True)
@@ -61,5 +63,7 @@ def solid_of(enclosure: Enclosure, smoothing: float) -> Surface:
     rough = contour(field, layout.points.points, layout.cell)
     if enclosure.floored:
         rough.pinned[rough.vertices[:, 2] < 0.01 * layout.cell] = True
-    vertices, faces = without_crumbs(polished(rough, layout.points, layout.cell, smoothing), layout, closed=True)
+    vertices, faces = rough.vertices, rough.faces
+    vertices = polished((vertices, faces), layout.points.points, layout.cell, PULL, smoothing, rough.pinned, True)
+    vertices, faces = without_crumbs((untangled(vertices, faces, rough.refuge), faces), layout, closed=True)
     return layout.frame.apply(vertices), faces

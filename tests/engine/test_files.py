@@ -126,7 +126,7 @@ def test_unnamed_normals_and_colours_are_told_apart(tmp_path):
     ("name", "text", "words"),
     [
         ("a.xyz", rows() + "1 2", "line 51"),
-        ("a.csv", "x,y,z\nn/a,1,2\n" + rows(","), "line 2"),
+        ("a.csv", "x,y,z\noops,1,2\n" + rows(","), "line 2"),
         ("a.csv", rows("\t") + "1,280\t2\t3", "line 51"),
         ("a.xyz", "hello\nworld", "no rows"),
         ("a.pts", "60\n" + rows(), "declares 60 points but holds 50"),

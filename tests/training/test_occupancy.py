@@ -29,7 +29,7 @@ def test_one_command_learns_from_meshes_and_made_up_shapes_and_carries_on(tmp_pa
     (tmp_path / "meshes").mkdir()
     trimesh.creation.torus(1, 0.3).export(tmp_path / "meshes/ring.obj")
     output, cpu = tmp_path / "mine.safetensors", torch.device("cpu")
-    arguments = [str(tmp_path / "meshes"), "-o", str(output), "--made-up", "24", "--device", "cpu", "--minutes"]
+    arguments = [str(tmp_path / "meshes"), "-o", str(output), "--made-up", "30", "--device", "cpu", "--minutes"]
     assert command.main([*arguments, "0.001"]) == 0
     first = load_occupancy.__wrapped__(output, cpu)
     assert command.main([*arguments, "0.1"]) == 0
