@@ -10,17 +10,19 @@ from pathlib import Path
 from environment import ROOT, prepared_python
 
 SAMPLE = """
-import sys, hyperflow, numpy
-chair = hyperflow.generate("chair", seed=3)[0]
-points = hyperflow.resample(chair, 20_000).points
-random = numpy.random.default_rng(0)
-numpy.savetxt(sys.argv[1], random.permutation(points)[:600] + random.normal(0, 0.006, (600, 3)))
+import sys, numpy as np
+random = np.random.default_rng(0)
+t = random.uniform(0, 2 * np.pi, 1500)
+knot = lambda t: np.c_[np.sin(t) + 2 * np.sin(2 * t), np.sin(3 * t), np.cos(t) - 2 * np.cos(2 * t)]
+across = np.cross(knot(t + 1e-4) - knot(t), random.normal(size=(len(t), 3)))
+tube = knot(t) + 0.42 * across / np.linalg.norm(across, axis=1, keepdims=True)
+np.savetxt(sys.argv[1], tube + random.normal(0, 0.02, tube.shape))
 """
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cloud", nargs="?", type=Path, help="a scan (default: 600 noisy points of a generated chair)")
+    parser.add_argument("cloud", nargs="?", type=Path, help="a scan (default: 1,500 noisy points of a knot)")
     parser.add_argument("-o", "--output", type=Path, default=Path("output"), help="the folder (default: output)")
     options = parser.parse_args()
     if options.cloud and not options.cloud.is_file():

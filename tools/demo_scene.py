@@ -11,7 +11,9 @@ from typing import Any
 import bpy
 import numpy as np
 from build_extension import MODULE, build, installed
-from mathutils import Vector
+from mathutils import Matrix, Vector
+
+from hyperflow.geometry.standing import standing
 
 
 def stage(centre: Vector, width: float, pixels: tuple[int, int]) -> Any:
@@ -37,22 +39,32 @@ def render(path: Path) -> None:
     bpy.ops.render.render(write_still=True)
 
 
+def stand_up(mesh: Any, cloud: Any) -> None:
+    """Turn both, so that the mesh stands on its base if it has one."""
+    reading = import_module(f"{MODULE}.hyperflow_blender.scene_reading")
+    turn = Matrix(standing(reading.positions(mesh.data), reading.read_triangles(mesh.data, "vertices")).rotation)
+    for obj in (mesh, cloud):
+        obj.matrix_world = turn.to_4x4() @ obj.matrix_world
+
+
 def run(source: Path, folder: Path) -> None:
     bpy.ops.hyperflow.import_cloud(filepath=str(source))
     cloud = bpy.context.object
     bpy.ops.hyperflow.mesh()
     mesh = bpy.context.object
-    corners = np.array(mesh.bound_box)
+    if mesh.data.hyperflow.surface == "solid":  # many scanners' files are not Z up
+        stand_up(mesh, cloud)
+    corners = np.array([mesh.matrix_world @ Vector(corner) for corner in mesh.bound_box])
     size = float(np.linalg.norm(np.ptp(corners, axis=0)))
     if not cloud.modifiers:
         dots = import_module(f"{MODULE}.hyperflow_blender.materials").show_as_dots
         dots(cloud, size * min(0.006, 0.2 / math.sqrt(len(cloud.data.vertices))))
-    camera = stage(mesh.location + Vector(corners.mean(axis=0)), 1.9 * size, (1100, 620))
+    camera = stage(Vector(corners.mean(axis=0)), 1.55 * size, (1100, 620))
     names = (source.stem + (f"-{number}" if number > 1 else "") for number in count(1))
     name = next(name for name in names if not any((folder / f"{name}{end}").exists() for end in (".blend", ".png")))
     folder.mkdir(parents=True, exist_ok=True)
     bpy.ops.wm.save_as_mainfile(filepath=str(folder / f"{name}.blend"))
-    apart = camera.rotation_euler.to_matrix() @ Vector((0.45 * size, 0, 0))
+    apart = camera.rotation_euler.to_matrix() @ Vector((0.38 * size, 0, 0))
     cloud.location -= apart
     mesh.location += apart
     render(folder / f"{name}.png")

@@ -8,14 +8,16 @@ from scipy.spatial import ConvexHull
 from ..geometry.edges import dot, length
 from ..geometry.frames import axes_across, principal_axes
 from ..geometry.search import Search
+from ..geometry.triangles import area_vectors
 from .cloud import Cloud
 
 PROBES, TRIALS = 6000, 150
 PARALLEL = 0.9  # a cosine
 LEAST_GROUND = 0.06  # of the cloud's area
 MOST_BENEATH = 0.06  # of the area that is off the ground
-RIM = 0.7  # in spacings: how far a patch's centre lies to one side. At a straight rim it is 0.93
-LEAST_RIM = 1.5  # the length of rim on a base, over the side of the opening. Round a disc it is 3.5
+RIM_SPACINGS, RIM_WAVER = 1.5, 0.012  # a flat rim strays from its plane by so many spacings, and radii more
+RIM_PROBES = 40_000
+LEAST_RIM = 2.0  # the length of rim on a base, over the side of the opening. Round a disc it is 3.5
 
 
 @dataclass(frozen=True)
@@ -97,41 +99,35 @@ def _within(places: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def base_of(cloud: Cloud, normals: np.ndarray) -> Plane | None:
-    """The plane under the whole cloud along which most of its rim runs, if its underside was not scanned."""
-    inwards = cloud.patches.centres - cloud.points
-    inwards -= normals * dot(inwards, normals)[:, None]
-    on_rim = np.flatnonzero(length(inwards) > RIM * cloud.patches.spacings)
-    if len(on_rim) < 12:
-        return None
-    stride = len(on_rim) // PROBES + 1
-    on_rim = on_rim[::stride]
-    rim, inwards = cloud.points[on_rim].astype(float), inwards[on_rim] / length(inwards[on_rim])[:, None]
-    lengths, tolerance = cloud.patches.spacings[on_rim] * stride, 1.5 * cloud.spacing + 0.002
-    others = cloud.points[:: len(cloud.points) // PROBES + 1]
-    hull = ConvexHull(np.concatenate([rim, others]), qhull_options="QJ")
-    corners = hull.points[hull.simplices]
-    largest = np.argsort(-length(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])))[:TRIALS]
-    ups, levels = -hull.equations[largest, :3], hull.equations[largest, 3]
-    # A rim round an unscanned underside has its surface above it. The edge of a scanned face does not.
-    on = (rim @ ups.T - levels < tolerance) & (inwards @ ups.T > 0.3)
-    opening = np.abs(ups @ (cloud.areas @ normals)) / cloud.areas.sum()
-    best = np.argmax((lengths @ on) * (0.02 + opening))
-    members, plane = on[:, best], Plane(ups[best], levels[best])
-    if members.sum() < 12:
-        return None
+    """The plane under the whole cloud on which its walls end all round, if its underside was not scanned."""
+    tolerance, opening = RIM_SPACINGS * cloud.spacing + RIM_WAVER, cloud.areas @ normals
+    stride = len(normals) // RIM_PROBES + 1
+    hull = ConvexHull(cloud.points[::stride], qhull_options="QJ")
+    tried = hull.equations[np.argsort(-length(area_vectors(hull.points, hull.simplices)))[:TRIALS]].astype("f4")
+    ups, levels = -tried[:, :3], tried[:, 3]
+    on = (cloud.points[:: 4 * stride] @ ups.T - levels < tolerance) & (
+        np.abs(normals[:: 4 * stride] @ ups.T) < PARALLEL
+    )
+    best = np.argmax((cloud.areas[:: 4 * stride] @ on) * (0.02 + (ups @ opening).clip(0) / cloud.areas.sum()))
+    first = plane = Plane(ups[best].astype(float), float(levels[best]))
+    low = np.flatnonzero(first.heights(cloud.points) < 3 * tolerance)
+    walls, step = cloud.points[low[np.abs(normals[low] @ first.up) < PARALLEL]].astype(float), 2 * tolerance
+    walls = walls[np.argsort(first.heights(walls))]
+    ends = walls[np.unique(walls @ axes_across(first.up).T // step, axis=0, return_index=True)[1]]  # the lowest
     for _ in range(4):
-        refined = _fitted(rim[members])
-        if abs(refined.up @ plane.up) < 0.995:  # the rim is too straight to fix a plane
+        if len(rim := ends[np.abs(plane.heights(ends)) < tolerance]) < 6:
             return None
-        plane = refined if refined.up @ plane.up > 0 else Plane(-refined.up, -refined.level)
-        members = (np.abs(plane.heights(rim)) < tolerance) & (inwards @ plane.up > 0.3)
-        if members.sum() < 12:
+        plane = _fitted(rim)
+        if abs(plane.up @ first.up) < 0.995:  # the rim is too straight to fix a plane
             return None
-    underside = (np.abs(plane.heights(cloud.points)) < tolerance) & (np.abs(normals @ plane.up) > PARALLEL)
-    open_area = opening[best] * cloud.areas.sum()
-    if cloud.areas[underside].sum() > open_area or lengths @ members < LEAST_RIM * np.sqrt(open_area):
+        plane = plane if plane.up @ first.up > 0 else Plane(-plane.up, -plane.level)
+        tolerance = min(tolerance, 4.5 * np.median(np.abs(plane.heights(rim))) + cloud.spacing / 2)
+    underside = (np.abs(plane.heights(cloud.points[low])) < step / 2) & (np.abs(normals[low] @ plane.up) > PARALLEL)
+    open_area = max(opening @ plane.up, 0)
+    # A line crosses a cell in 0.8 of its side, on average.
+    if cloud.areas[low[underside]].sum() > open_area or 0.8 * step * len(rim) < LEAST_RIM * np.sqrt(open_area):
         return None
-    return Plane(plane.up, plane.level + np.quantile(plane.heights(rim[members]), 0.1))
+    return Plane(plane.up, plane.level + np.quantile(plane.heights(rim), 0.1))
 
 
 def _fitted(points: np.ndarray) -> Plane:

@@ -20,6 +20,15 @@ def test_a_thing_with_no_underside_is_a_solid_with_a_flat_base_in_any_pose(pose)
     assert np.ptp(base) < 0.003 and abs(base.mean()) < 0.005
 
 
+def test_a_rim_that_wavers_and_curls_under_still_gets_a_flat_base():
+    points = bell(60_000)
+    points = points[points[:, 2] > 0.004 * (1 + np.sin(5 * np.arctan2(points[:, 1], points[:, 0])))]
+    points[:, :2] *= 1 - (0.03 - points[:, 2:]).clip(0) ** 2 * 60
+    vertices = hyperflow.mesh(noisy(points, 0.001)).vertices
+    base = vertices[(np.hypot(vertices[:, 0], vertices[:, 1]) < 0.2) & (vertices[:, 2] < 0.5), 2]
+    assert np.ptp(base) < 0.003 and abs(base.mean()) < 0.01
+
+
 def test_quality_rises_steadily_with_the_number_of_points():
     errors = []
     for count in (300, 1000, 3000, 10_000, 30_000, 100_000, 300_000):
