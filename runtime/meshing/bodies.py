@@ -7,7 +7,6 @@ import numpy as np
 from ..errors import HyperFlowError
 from ..geometry.alignment import square_axes
 from ..geometry.contouring import Contour, contour
-from ..geometry.edges import length, unit
 from ..geometry.pieces import Pieces, renumbered
 from ..geometry.search import Search
 from ..model.occupancy import GROWTH, SOFTNESS, OccupancyNetwork
@@ -23,11 +22,12 @@ UNEVEN = 4.0  # in usual spacings: that of the thinnest fifth of the area
 FINE = 0.45  # in cells: the surface's own grid, which must not step over a grown sheet
 GROWN_BY, MOST_GROWTHS = 6, 2  # in cells: the room added on a side at which the body reaches the grid's edge
 LEAST_ACROSS, MOST_CELLS = 6, 600  # cells across a long, thin cloud, and along it
-ONE_VIEW = 0.8  # the length of the mean direction to the scanner
 CRUMB = 0.004  # of the points: a separate piece with fewer is left out
 
 
-def body_of(cloud: Cloud, underside: np.ndarray, network: OccupancyNetwork, effort: Effort) -> tuple[Contour, float]:
+def body_of(
+    cloud: Cloud, underside: np.ndarray, view: np.ndarray | None, network: OccupancyNetwork, effort: Effort
+) -> tuple[Contour, float]:
     """The surface, and how far it has been grown beyond the true one. `underside` are points to add on a base."""
     probes = np.random.default_rng(0).permutation(cloud.points[:: len(cloud.points) // 5000 + 1])
     axes = square_axes(probes.astype(float))
@@ -36,13 +36,12 @@ def body_of(cloud: Cloud, underside: np.ndarray, network: OccupancyNetwork, effo
         for each in (_evened(cloud.with_strays, cloud), _evened(cloud.means, cloud), cloud.points)
     )
     spacings = np.r_[np.sqrt(cloud.areas), np.full(len(underside), spacing_of(underside) if len(underside) else 0)]
-    view = np.average(cloud.means.views, axis=0, weights=cloud.means.counts) @ axes.T
     low, high = trusted.min(axis=0), trusted.max(axis=0)
     extent, cell = high - low, cell_for(high - low, spacing_of(trusted), effort.network_fineness)
     cell = max(min(cell, max(extent[1] / LEAST_ACROSS, cloud.spacing / 2)), extent[0] / MOST_CELLS)
     for _ in range(MOST_GROWTHS + 1):
         grid = Grid.covering(low, high, cell)
-        beliefs = Beliefs(network, points, grid, unit(view) if length(view) > ONE_VIEW else None, effort.mirrors)
+        beliefs = Beliefs(network, points, grid, None if view is None else view @ axes.T, effort.mirrors)
         guesses = Guesses(beliefs.at_nodes, grid.in_cells(known), spacings / cell)
         cramped = np.array([[guesses.inside.take(end, axis).any() for axis in range(3)] for end in (0, -1)])
         if not cramped.any():

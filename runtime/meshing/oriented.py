@@ -19,6 +19,7 @@ from .planes import Plane
 CELL_SPACINGS, CELL_NOISES = 0.7, 7.5
 COARSEST_CELL = 0.02  # in cloud radii
 CRUMB = 10  # points: a separate piece with fewer is left out
+PIECE_PROBES = 2000
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,12 @@ def without_crumbs(surface: Surface, layout: Layout, closed: bool) -> Surface:
     pieces, points = Pieces(*surface), layout.points
     if pieces.count <= 1:
         return surface
-    stride = len(surface[0]) // 50_000 + 1
-    gaps, nearest = (each[:, 0] for each in points.search.nearest(surface[0][::stride]))
-    owners, spacings = pieces.of_vertices[::stride], points.spacings[nearest]
-    near = gaps < spacings + layout.cell
-    support = np.bincount(owners, near * stride * (layout.cell / spacings) ** 2 / 1.5, pieces.count)
+    sizes = np.bincount(pieces.of_vertices)
+    probes = np.flatnonzero(np.arange(len(surface[0])) % (sizes // PIECE_PROBES + 1)[pieces.of_vertices] == 0)
+    gaps, nearest = (each[:, 0] for each in points.search.nearest(surface[0][probes]))
+    owners, near = pieces.of_vertices[probes], gaps < points.spacings[nearest] + layout.cell
+    pairs = np.unique(nearest[near].astype(np.int64) * pieces.count + owners[near])
+    support = np.bincount(pairs % pieces.count, minlength=pieces.count)
     kept = support >= min(CRUMB, support.max())
     if closed:
         scanned = np.bincount(owners, near, pieces.count) > 0.8 * np.bincount(owners, minlength=pieces.count)

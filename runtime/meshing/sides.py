@@ -6,7 +6,7 @@ import numpy as np
 
 from ..geometry.edges import dot, length, unit
 from ..geometry.sphere import unit_sphere
-from .cloud import Cloud
+from .cloud import ROUGH, Cloud
 from .denoising import edge_aware_normals
 from .orienting import regions_of, settled, votes_of
 from .planes import PARALLEL, Ground
@@ -14,6 +14,8 @@ from .winding import winding_of
 
 MOST_DISSENT = 0.06  # the share of votes against the signs from a file, beyond which they are not believed
 ONE_STAND = 0.85  # if about this share of a place faces one spot, it was all scanned from there
+ONE_DIRECTION = 0.8  # a cosine, or the length of a mean direction
+MOST_TURNED_AWAY = 0.04  # of one view's area, by errors in its normals
 LEADING_REGIONS = 5
 WINDING_CELLS, PROBES = 60_000, 20_000
 
@@ -95,6 +97,22 @@ def facing_the_scanner(cloud: Cloud, sides: Sides, ground: Ground | None) -> np.
         wishes = np.bincount(regions, areas * facing) / np.bincount(regions, areas) + bulges * np.abs(bulges)
         wishes = np.where(regions == main, sign, wishes[regions])
     return normals * np.where(wishes < 0, -1, 1).astype(np.float32)[:, None]
+
+
+def view_of(cloud: Cloud, outward: np.ndarray) -> np.ndarray | None:
+    """The direction to the scanner, if the cloud is one view: by the file, or because it all faces one way."""
+    given = np.average(cloud.means.views, axis=0, weights=cloud.means.counts)
+    if given.any():
+        return unit(given) if length(given) > ONE_DIRECTION else None
+    flat = cloud.patches.roughness < ROUGH
+    normals, shares = outward[flat], cloud.areas[flat] / cloud.areas.sum()
+    view = unit(shares @ normals)
+    for _ in range(10):  # a perceptron's steps, towards where no normal is turned away
+        view = unit(view + 2 * shares @ (normals * (normals @ view < 0)[:, None]))
+    if shares.sum() < 0.5 or shares @ (normals @ view < -0.15) > MOST_TURNED_AWAY * shares.sum():
+        return None
+    camera = cloud.placement.undo(np.zeros(3))  # a depth camera sits at its file's origin
+    return unit(camera) if length(camera) > 1.5 and abs(unit(camera) @ view) > ONE_DIRECTION else view
 
 
 def _main_sign(cloud: Cloud, within: np.ndarray, normals: np.ndarray, ground: Ground | None, bulge: float) -> float:

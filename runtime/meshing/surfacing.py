@@ -17,7 +17,7 @@ from .oriented import laid_out
 from .places import ONE_SIDED, is_place, is_stood_on
 from .planes import Plane, base_of, ground_of
 from .sheets import sheets_of
-from .sides import facing_out, facing_the_scanner, sides_of
+from .sides import facing_out, facing_the_scanner, sides_of, view_of
 from .solids import Enclosure, enclosure_of, footprint_of, solid_of
 from .trimming import trimmed
 from .volumes import fills_a_volume, outside_of
@@ -66,7 +66,7 @@ def surfaced(cloud: Cloud, floor: Plane | None, options: Options) -> Surfaced:
         notes += [UNRESOLVED] * (cloud.rough_share > FOGGY and len(outward) >= FEW)
         underside = footprint_of(survey, cloud.spacing)
         network = load_occupancy(OCCUPANCY, choose_device(options.device))
-        body, growth = body_of(cloud, underside, network, effort)
+        body, growth = body_of(cloud, underside, view_of(cloud, outward), network, effort)
         options.progress(0.5)
         surface = drawn_onto(body, growth, cloud, underside, base, effort, options.smoothing)
     return Surfaced(trimmed(surface, cloud, outward) if options.trim else surface, "solid", notes)
