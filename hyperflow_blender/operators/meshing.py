@@ -72,7 +72,8 @@ class CloudOperator(CloudOptions, JobOperator):
                     cloud.name,
                 )
                 kind = "a solid" if data.surface == "solid" else "an open surface"
-                self.report({"INFO"}, f"{obj.name}: {kind} of {data.faces:,} faces, fit error {data.fit_error:.3g}.")
+                faces = len(obj.data.polygons)
+                self.report({"INFO"}, f"{obj.name}: {kind} of {faces:,} faces, fit error {data.fit_error:.3g}.")
         return made
 
 

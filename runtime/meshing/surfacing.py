@@ -45,7 +45,8 @@ def surfaced(cloud: Cloud, floor: Plane | None, options: Options) -> Surfaced:
     effort, sides, ground = options.effort, sides_of(cloud), None if floor else ground_of(cloud)
     facing, notes = facing_the_scanner(cloud, sides, ground), [KEPT_GROUND] * is_stood_on(cloud, ground)
     outward = facing_out(cloud, sides)
-    resolved = len(outward) >= FEW and cloud.rough_share < np.interp(len(outward), [MANY / 6, MANY], BASE_ROUGH)
+    enough = cloud.means.counts.sum() >= FEW
+    resolved = enough and cloud.rough_share < np.interp(len(outward), [MANY / 6, MANY], BASE_ROUGH)
     base = floor or (base_of(cloud, outward) if resolved else None)
     layout = laid_out(cloud, outward, sides.clean, base, effort, options.smoothing)
     survey = enclosure_of(layout, base is not None, None)
@@ -63,7 +64,7 @@ def surfaced(cloud: Cloud, floor: Plane | None, options: Options) -> Surfaced:
     elif cloud.rough_share > FOGGY and fills_a_volume(cloud.with_strays.points):
         surface = outside_of(cloud.with_strays.points)
     else:
-        notes += [UNRESOLVED] * (cloud.rough_share > FOGGY and len(outward) >= FEW)
+        notes += [UNRESOLVED] * bool(cloud.rough_share > FOGGY and enough)
         underside = footprint_of(survey, cloud.spacing)
         network = load_occupancy(OCCUPANCY, choose_device(options.device))
         body, growth = body_of(cloud, underside, view_of(cloud, outward), network, effort)
@@ -76,7 +77,7 @@ def _normals_suffice(cloud: Cloud, outward: np.ndarray, survey: Enclosure) -> bo
     """Whether the points resolve the whole surface and enclose it, so that nothing need be guessed."""
     shares, count = cloud.areas / cloud.areas.sum(), float(cloud.means.counts.sum())
     rough, unbacked = (np.interp(count, [MANY / 2, MANY], most) for most in (MOST_ROUGH, MOST_UNBACKED))
-    if len(shares) < FEW or (count < MANY and len(shares) < (1 - MOST_STRAYS) * len(cloud.with_strays.table)):
+    if count < FEW or (count < MANY and len(shares) < (1 - MOST_STRAYS) * len(cloud.with_strays.table)):
         return False
     one_view = not survey.floored and length(shares @ outward) > ONE_SIDED / 2
     return bool(not one_view and cloud.rough_share < rough and survey.unbacked < unbacked)

@@ -176,7 +176,7 @@ def a_million_points(points):
         return call
 
     operator._start, operator._deliver = timed(operator._start), timed(operator._deliver)
-    start_meshing(quality="high")
+    start_meshing(quality="high", resolution=10**6)
     ticks = []
     while job():
         ticks.append(time.perf_counter())
