@@ -41,11 +41,14 @@ class OrientedPoints:
         return OrientedPoints(self.points[chosen], self.normals[chosen], self.spacings[chosen], self.clean[chosen])
 
 
-def solid_field(places: np.ndarray, cloud: OrientedPoints, winding: Winding, cell: float, floored: bool) -> np.ndarray:
+def solid_field(
+    places: np.ndarray, cloud: OrientedPoints, winding: Winding, cell: float, ends: tuple[float, float]
+) -> np.ndarray:
+    """It is cut flat at the two heights in `ends`, which may be infinite."""
     planes, distances, near = _local_planes(places, cloud)
     grid = (winding.values, winding.origin, winding.cell)
     in_parallel(
-        _close_gaps, len(places), places, distances, near, cloud.spacings, cloud.clean, *grid, cell, floored, planes
+        _close_gaps, len(places), places, distances, near, cloud.spacings, cloud.clean, *grid, cell, ends, planes
     )
     return planes
 
@@ -121,7 +124,7 @@ def _plane(sums: np.ndarray, face: int) -> tuple[Vector, Vector, float, float]:
 @compiled
 def _close_gaps(
     start: int, stop: int, places: np.ndarray, distances: np.ndarray, near: np.ndarray, spacings: np.ndarray,
-    clean: np.ndarray, values: np.ndarray, origin: np.ndarray, coarse: float, cell: float, floored: bool,
+    clean: np.ndarray, values: np.ndarray, origin: np.ndarray, coarse: float, cell: float, ends: tuple[float, float],
     planes: np.ndarray,
 ) -> None:  # fmt: skip
     for index in range(start, stop):
@@ -138,9 +141,10 @@ def _close_gaps(
             put(planes, index, normalised(plus(scaled(row(planes, index), 1 - doubt), normalised(slope), -doubt)))
             planes[index, 3] += doubt * (height - planes[index, 3])
             planes[index, 4] *= doubt < 0.5
-        if floored and -place[2] > planes[index, 3]:
-            put(planes, index, (0.0, 0.0, -1.0))
-            planes[index, 3], planes[index, 4] = -place[2], 9  # its edge is sharp whatever it meets
+        for outwards, past in ((-1.0, ends[0] - place[2]), (1.0, place[2] - ends[1])):
+            if past > planes[index, 3]:
+                put(planes, index, (0.0, 0.0, outwards))
+                planes[index, 3], planes[index, 4] = past, 9  # its edge is sharp whatever it meets
 
 
 @compiled

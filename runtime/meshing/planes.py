@@ -100,16 +100,30 @@ def _within(places: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def base_of(cloud: Cloud, normals: np.ndarray) -> Plane | None:
     """The plane under the whole cloud on which its walls end all round, if its underside was not scanned."""
-    tolerance, opening = RIM_SPACINGS * cloud.spacing + RIM_WAVER, cloud.areas @ normals
     stride = len(normals) // RIM_PROBES + 1
     hull = ConvexHull(cloud.points[::stride], qhull_options="QJ")
     tried = hull.equations[np.argsort(-length(area_vectors(hull.points, hull.simplices)))[:TRIALS]].astype("f4")
-    ups, levels = -tried[:, :3], tried[:, 3]
-    on = (cloud.points[:: 4 * stride] @ ups.T - levels < tolerance) & (
-        np.abs(normals[:: 4 * stride] @ ups.T) < PARALLEL
-    )
-    best = np.argmax((cloud.areas[:: 4 * stride] @ on) * (0.02 + (ups @ opening).clip(0) / cloud.areas.sum()))
-    first = plane = Plane(ups[best].astype(float), float(levels[best]))
+    ups, levels, few = -tried[:, :3], tried[:, 3], slice(None, None, 4 * stride)
+    on = cloud.points[few] @ ups.T - levels < _rim_tolerance(cloud)
+    walls = cloud.areas[few] @ (on & (np.abs(normals[few] @ ups.T) < PARALLEL))
+    purity, openness = walls / (cloud.areas[few] @ on + 1e-20), (ups @ (cloud.areas @ normals)).clip(0)
+    # The two openings of a pipe cancel out, and then only the lack of an underside tells its ends from its sides.
+    best = np.argmax(walls * (0.02 * purity + openness / cloud.areas.sum()))
+    return _rim_near(Plane(ups[best].astype(float), float(levels[best])), cloud, normals)
+
+
+def lid_over(base: Plane, cloud: Cloud, normals: np.ndarray) -> float:
+    """The height at which the walls end all round again, as a cropped column's do. It is infinite if they don't."""
+    height = float(base.heights(cloud.points).max())
+    return height if _rim_near(Plane(-base.up, -base.level - height), cloud, normals) else np.inf
+
+
+def _rim_tolerance(cloud: Cloud) -> float:
+    return RIM_SPACINGS * cloud.spacing + RIM_WAVER
+
+
+def _rim_near(first: Plane, cloud: Cloud, normals: np.ndarray) -> Plane | None:
+    tolerance, plane = _rim_tolerance(cloud), first
     low = np.flatnonzero(first.heights(cloud.points) < 3 * tolerance)
     walls, step = cloud.points[low[np.abs(normals[low] @ first.up) < PARALLEL]].astype(float), 2 * tolerance
     walls = walls[np.argsort(first.heights(walls))]
@@ -123,7 +137,7 @@ def base_of(cloud: Cloud, normals: np.ndarray) -> Plane | None:
         plane = plane if plane.up @ first.up > 0 else Plane(-plane.up, -plane.level)
         tolerance = min(tolerance, 4.5 * np.median(np.abs(plane.heights(rim))) + cloud.spacing / 2)
     underside = (np.abs(plane.heights(cloud.points[low])) < step / 2) & (np.abs(normals[low] @ plane.up) > PARALLEL)
-    open_area = max(opening @ plane.up, 0)
+    open_area = max(cloud.areas @ normals @ plane.up, 0)
     # A line crosses a cell in 0.8 of its side, on average.
     if cloud.areas[low[underside]].sum() > open_area or 0.8 * step * len(rim) < LEAST_RIM * np.sqrt(open_area):
         return None

@@ -55,14 +55,12 @@ def footprint_of(enclosure: Enclosure, spacing: float) -> np.ndarray:
     return enclosure.layout.frame.apply(places[winding.at(places) > 0.6])
 
 
-def solid_of(enclosure: Enclosure, smoothing: float) -> Surface:
-    layout = enclosure.layout
-    field = partial(
-        solid_field, cloud=layout.points, winding=enclosure.winding, cell=layout.cell, floored=enclosure.floored
-    )
+def solid_of(enclosure: Enclosure, lid: float, smoothing: float) -> Surface:
+    """`lid` is the height of a flat top, or infinite."""
+    layout, floor = enclosure.layout, 0.0 if enclosure.floored else -np.inf
+    field = partial(solid_field, cloud=layout.points, winding=enclosure.winding, cell=layout.cell, ends=(floor, lid))
     rough = contour(field, layout.points.points, layout.cell)
-    if enclosure.floored:
-        rough.pinned[rough.vertices[:, 2] < 0.01 * layout.cell] = True
+    rough.pinned[np.minimum(rough.vertices[:, 2] - floor, lid - rough.vertices[:, 2]) < 0.01 * layout.cell] = True
     vertices, faces = rough.vertices, rough.faces
     vertices = polished((vertices, faces), layout.points.points, layout.cell, PULL, smoothing, rough.pinned, True)
     vertices, faces = without_crumbs((untangled(vertices, faces, rough.refuge), faces), layout, closed=True)

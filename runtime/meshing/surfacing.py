@@ -15,7 +15,7 @@ from .detail import drawn_onto
 from .options import Options
 from .oriented import laid_out
 from .places import ONE_SIDED, is_place, is_stood_on
-from .planes import Plane, base_of, ground_of
+from .planes import Plane, base_of, ground_of, lid_over
 from .sheets import sheets_of
 from .sides import facing_out, facing_the_scanner, sides_of, view_of
 from .solids import Enclosure, enclosure_of, footprint_of, solid_of
@@ -60,7 +60,8 @@ def surfaced(cloud: Cloud, floor: Plane | None, options: Options) -> Surfaced:
             notes,
         )
     if _normals_suffice(cloud, outward, survey):
-        surface = solid_of(enclosure_of(layout, base is not None, effort), options.smoothing)
+        lid = lid_over(base, cloud, outward) if base else np.inf
+        surface = solid_of(enclosure_of(layout, base is not None, effort), lid, options.smoothing)
     elif cloud.rough_share > FOGGY and fills_a_volume(cloud.with_strays.points):
         surface = outside_of(cloud.with_strays.points)
     else:
