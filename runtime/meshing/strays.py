@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..geometry.edges import dot
+from ..geometry.edges import dot, length
 from ..geometry.quadrics import quadric_misfits
 from ..geometry.search import Search
 from .patches import NEIGHBOURS, Patches
@@ -11,6 +11,8 @@ FOG_ROUGHNESS = 0.45  # a patch's thickness over its width
 FOG_RATIO = 2.5  # in usual spacings: closer points are no fog, however rough
 LEAST_OFFSET = 0.7  # in its neighbours' spacings
 SMOOTH = 0.06  # a quadric's misfit. It is about 0.03 on a thinly scanned limb, and 0.11 in a fog
+CLOSEST = 3  # points, with itself
+STRUNG_OUT = 0.25  # their reach over a patch's. It is about 0.15 on a line, 0.35 on a surface and 0.5 in a fog
 MOST_TRIED = 4000  # points: fitting quadrics is slow, and a thinly scanned part has few
 
 
@@ -27,9 +29,17 @@ def strays_of(points: np.ndarray, patches: Patches) -> np.ndarray:
     heights = np.abs(dot(points[suspects, None] - patches.centres[others], patches.normals[others]))
     alone = np.quantile(heights, 0.2, axis=1) > LEAST_OFFSET * np.median(spacings[others], axis=1) + 3 * patches.noise
     strays[suspects] |= alone & (spacings[suspects] > 1.2 * np.median(spacings[others], axis=1))
+    strays[strays] = ~_on_a_limb(points, near, np.flatnonzero(strays))
     if strays.any() and lonely.sum() < MOST_TRIED:
         strays[lonely] &= ~on_a_surface(points[lonely])
     return strays
+
+
+def _on_a_limb(points: np.ndarray, near: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Which of `rows` lie in a string of points, as on a leg that is thinner than their spacing."""
+    around = near[rows, :CLOSEST]
+    close, far = (length(points[near[around, rank]] - points[around]) for rank in (CLOSEST - 1, -1))
+    return np.median(close / (far + 1e-20), axis=1) < STRUNG_OUT
 
 
 def on_a_surface(points: np.ndarray) -> np.ndarray:
