@@ -10,6 +10,8 @@ from ..geometry.triangles import as_triangles
 SIDE_SHARE = 0.8  # of its tile. The rest is room for faces that reach over the cube's edge.
 SIDES = np.concatenate([np.eye(3), -np.eye(3)])
 PART_FACES = 6000  # xatlas slows with the square of a mesh's size, so a larger one goes in as parts
+CHART_COSTS = (2.0, 1.0, 1.5, 0.7, 3.0, 0.5)  # xatlas's limit on a chart's bends: the less, the more charts
+GOOD_FILL = 0.56  # of the texture
 PACKING_SIZE, GUTTER = 1024, 1  # in texels, on top of the one that filtering needs
 
 
@@ -41,13 +43,26 @@ def _cube_layout(corners: np.ndarray) -> np.ndarray:
 
 
 def _atlas_layout(vertices: np.ndarray, faces: np.ndarray, size: int) -> np.ndarray:
-    atlas, packing, uvs = xatlas.Atlas(), xatlas.PackOptions(), np.empty((len(faces), 3, 2))
-    parts = _halved(vertices[faces].mean(axis=1), np.arange(len(faces)))
+    """How well charts pack is partly luck, so a loose layout is cut again. That is quicker than a full search."""
+    best, fullest = np.empty(0), -1.0
+    for chart_cost in CHART_COSTS:
+        uvs = _unwrapped(vertices, faces, size, chart_cost)
+        if (fill := np.abs(np.linalg.det(np.diff(uvs, axis=1))).sum() / 2) > fullest:
+            best, fullest = uvs, fill
+        if fullest > GOOD_FILL or len(faces) > 2 * PART_FACES:
+            break
+    return best
+
+
+def _unwrapped(vertices: np.ndarray, faces: np.ndarray, size: int, chart_cost: float) -> np.ndarray:
+    atlas, charting, packing = xatlas.Atlas(), xatlas.ChartOptions(), xatlas.PackOptions()
+    parts, uvs = _halved(vertices[faces].mean(axis=1), np.arange(len(faces))), np.empty((len(faces), 3, 2))
     for part in parts:
         used, corners = np.unique(faces[part], return_inverse=True)
         atlas.add_mesh(vertices[used].astype(np.float32), corners.reshape(-1, 3).astype(np.uint32))
     packing.resolution, packing.padding = int(np.clip(size, 256, PACKING_SIZE)), GUTTER
-    atlas.generate(xatlas.ChartOptions(), packing)
+    charting.max_cost = chart_cost
+    atlas.generate(charting, packing)
     for index, part in enumerate(parts):
         _, corners, places = atlas[index]
         uvs[part] = places[corners]
