@@ -15,6 +15,7 @@ PROBES, TRIALS = 6000, 150
 PARALLEL = 0.9  # a cosine
 LEAST_GROUND = 0.06  # of the cloud's area
 MOST_BENEATH = 0.06  # of the area that is off the ground
+ONE_LAYER = 0.6  # the length of a ground's mean normal
 RIM_SPACINGS, RIM_WAVER = 1.5, 0.012  # a flat rim strays from its plane by so many spacings, and radii more
 RIM_PROBES = 40_000
 LEAST_RIM = 2.0  # the length of rim on a base, over the side of the opening. Round a disc it is 3.5
@@ -74,6 +75,13 @@ def ground_of(cloud: Cloud) -> Ground | None:
         key=lambda each: each.share * (0.1 + each.open_share) * (2 + each.plane.up[2]),
         default=None,
     )
+
+
+def is_one_layer(ground: Ground, cloud: Cloud, outward: np.ndarray) -> bool:
+    """A floor is. A wing or a shelf has two sides, which face opposite ways."""
+    rises = outward[np.abs(ground.plane.heights(cloud.points)) < ground.thickness] @ ground.plane.up
+    level = rises[np.abs(rises) > PARALLEL]
+    return bool(abs(level.sum()) > ONE_LAYER * len(level))
 
 
 def _as_ground(plane: Plane, thickness: float, points: np.ndarray, members: np.ndarray, cloud: Cloud) -> Ground | None:

@@ -15,7 +15,7 @@ from .detail import drawn_onto
 from .options import Options
 from .oriented import laid_out
 from .places import ONE_SIDED, is_place, is_stood_on
-from .planes import Plane, base_of, ground_of, lid_over
+from .planes import Plane, base_of, ground_of, is_one_layer, lid_over
 from .sheets import sheets_of
 from .sides import facing_out, facing_the_scanner, sides_of, view_of
 from .solids import Enclosure, enclosure_of, footprint_of, solid_of
@@ -43,8 +43,9 @@ class Surfaced:
 def surfaced(cloud: Cloud, floor: Plane | None, options: Options) -> Surfaced:
     """`floor` is a ground that has been removed, on which the things stood."""
     effort, sides, ground = options.effort, sides_of(cloud), None if floor else ground_of(cloud)
-    facing, notes = facing_the_scanner(cloud, sides, ground), [KEPT_GROUND] * is_stood_on(cloud, ground)
     outward = facing_out(cloud, sides)
+    ground = ground if ground and is_one_layer(ground, cloud, outward) else None
+    facing, notes = facing_the_scanner(cloud, sides, ground), [KEPT_GROUND] * is_stood_on(cloud, ground)
     enough = cloud.means.counts.sum() >= FEW
     resolved = enough and cloud.rough_share < np.interp(len(outward), [MANY / 6, MANY], BASE_ROUGH)
     base = floor or (base_of(cloud, outward) if resolved else None)

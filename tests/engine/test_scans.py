@@ -112,3 +112,11 @@ def test_trimming_leaves_the_one_sheet_that_was_scanned(count):
 def test_a_real_statue_is_a_solid(outside_data):
     statue = solid(hyperflow.mesh(hyperflow.read_scan(outside_data / "scans/gargoyle.ply")))
     assert statue.body_count == 1 and statue.volume > 0.35 * statue.convex_hull.volume
+
+
+def test_wings_are_no_floor():
+    cube, body = box(40_000), 0.2 * sphere(5000) + [0, 0, 0.12]
+    wings = cube[np.abs(cube[:, 2]) == 1] * [1, 0.4, 0.012]
+    points = np.r_[wings[np.hypot(wings[:, 0], wings[:, 1]) > 0.16], body[body[:, 2] > -0.012]]
+    mesh = hyperflow.mesh(noisy(points, 0.002))
+    assert mesh.surface == "solid" and not any("floor" in text for text in mesh.warnings)
