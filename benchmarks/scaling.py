@@ -29,7 +29,7 @@ def megabytes(process: int | str, kind: str) -> int:
 
 
 def measure_size(count: int) -> tuple[float, int]:
-    hyperflow.mesh(torus(500), quality="preview")
+    hyperflow.mesh(torus(70_000))
     points, start = torus(count), time.perf_counter()
     hyperflow.mesh(points)
     return time.perf_counter() - start, megabytes("self", "VmHWM")
@@ -51,7 +51,7 @@ def measure_jobs(count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--points", type=int, nargs="+", default=[10**5, 10**6, 10**7, 5 * 10**7])
+    parser.add_argument("--points", type=int, nargs="+", default=[400_000, 10**7, 10**8])
     parser.add_argument("--jobs", type=int, default=100)
     options = parser.parse_args()
     print("| points | seconds | peak MB |\n|---|---|---|")

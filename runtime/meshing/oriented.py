@@ -16,7 +16,7 @@ from .fields import OrientedPoints
 from .planes import Plane
 
 # Cells finer than either of these would hold nothing new.
-CELL_SPACINGS, CELL_NOISES = 0.7, 7.5
+CELL_SPACINGS, CELL_NOISES = 0.7, 6.0
 COARSEST_CELL = 0.02  # in cloud radii
 CRUMB = 10  # points: a separate piece with fewer is left out
 PIECE_PROBES = 2000
