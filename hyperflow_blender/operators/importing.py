@@ -94,9 +94,10 @@ class HYPERFLOW_OT_import_cloud(JobOperator):
 
 
 def _show_colours(context: Any) -> None:
+    """Solid shading draws all points grey."""
     for area in context.screen.areas if context.screen else ():
-        if area.type == "VIEW_3D" and area.spaces.active.shading.color_type == "MATERIAL":
-            area.spaces.active.shading.color_type = "VERTEX"
+        if area.type == "VIEW_3D" and area.spaces.active.shading.type == "SOLID":
+            area.spaces.active.shading.type = "MATERIAL"
 
 
 class HYPERFLOW_FH_cloud(bpy.types.FileHandler):

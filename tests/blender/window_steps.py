@@ -60,6 +60,13 @@ def screenshot(name):
     subprocess.run(["xwd", "-root", "-silent", "-out", REPORT / f"{name}.xwd"], check=True)
 
 
+def colourful_share():
+    """Of the screen, in purples, which the interface does not use."""
+    dump = subprocess.check_output(["xwd", "-root", "-silent"])
+    blue, green, red, _ = np.frombuffer(dump[-(10**6) * 4 :], np.uint8).reshape(-1, 4).T.astype(int)
+    return np.mean((red > green + 25) & (blue > green + 25))
+
+
 def new_cloud(points):
     for obj in list(bpy.data.objects):
         bpy.data.objects.remove(obj)
@@ -197,6 +204,7 @@ def import_crop_and_make_an_asset(points):
     with viewport():
         bpy.ops.hyperflow.import_cloud("INVOKE_DEFAULT", True, filepath=str(REPORT / "Balls.npy"))
     yield from until(lambda: not job())
+    yield from until(lambda: colourful_share() > 0.001)
     yield from screenshot("imported")
     bpy.data.objects["Balls"].data.vertices.foreach_set("select", np.arange(60_000) < 30_000)
     yield from press("TAB")
@@ -206,6 +214,8 @@ def import_crop_and_make_an_asset(points):
     asset = bpy.data.objects["Balls Asset"]
     assert len(asset.data.polygons) == 500 and max(asset.dimensions) < 2.1 and len(bpy.data.images) >= 2
     yield from screenshot("asset")
+    with viewport():
+        bpy.context.space_data.shading.type = "SOLID"  # the software renderer is slow
     yield from press("Z", ctrl=True)
     assert names() == ["Balls"]
     if bpy.context.mode != "OBJECT":
