@@ -8,7 +8,7 @@ from ..geometry.frames import axes_across, principal_axes
 from ..geometry.visibility import views_seeing
 from .cloud import Cloud
 from .planes import Ground
-from .sides import Sides
+from .sides import Sides, sight_lines
 
 # Fewer points cannot show a scanner's fall-off; or tell clutter and rooms from thin or hollow furniture.
 MANY_POINTS, ROOMFUL = 10_000, 40_000
@@ -91,9 +91,8 @@ def _is_seen_from_within(cloud: Cloud, sides: Sides) -> bool:
 def _thins_out(cloud: Cloud, points: np.ndarray, chosen: np.ndarray) -> bool:
     density = np.log(cloud.means.counts[cloud.patches.near[chosen]].mean(axis=1) / cloud.areas[chosen])
     stands = points[np.random.default_rng(0).integers(len(points), size=(200, 3))].mean(axis=1)
-    rays = stands[:, None] - points
-    distances = length(rays)
-    expected = np.log((np.abs(dot(rays, cloud.patches.normals[chosen])) / distances + 0.05) / distances**2)
+    cosines, distances = sight_lines(stands, points, cloud.patches.normals[chosen])
+    expected = np.log((np.abs(cosines) + 0.05) / distances**2)
     expected, density = expected - expected.mean(axis=1, keepdims=True), density - density.mean()
     slopes = expected @ density / np.square(expected).sum(axis=1)
     # Scanned from outside, a thing may be denser on one side, but a stand there would lie in no hollow.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ..geometry.edges import dot, length, unit
 from ..geometry.sphere import unit_sphere
@@ -89,7 +90,7 @@ def facing_the_scanner(cloud: Cloud, sides: Sides, ground: Ground | None) -> np.
     sign = _main_sign(cloud, within, normals[within], ground, bulges[main])
     directions = unit_sphere(60)[0]
     stands = np.median(points[within], axis=0) + np.concatenate([directions * reach for reach in (0.1, 0.4, 1.5, 10)])
-    seeing = np.tanh(4 * sign * dot(unit(stands[:, None] - points[within]), normals[within])).mean(axis=1)
+    seeing = np.tanh(4 * sign * sight_lines(stands, points[within], normals[within])[0]).mean(axis=1)
     facing = dot(normals, unit(stands[seeing.argmax()] - points))
     if seeing.max() > ONE_STAND:  # so no point can face away from it
         wishes = np.where(np.abs(facing) > 0.3, facing, np.bincount(regions, areas * facing)[regions])
@@ -97,6 +98,12 @@ def facing_the_scanner(cloud: Cloud, sides: Sides, ground: Ground | None) -> np.
         wishes = np.bincount(regions, areas * facing) / np.bincount(regions, areas) + bulges * np.abs(bulges)
         wishes = np.where(regions == main, sign, wishes[regions])
     return normals * np.where(wishes < 0, -1, 1).astype(np.float32)[:, None]
+
+
+def sight_lines(stands: np.ndarray, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(stands, points) cosines between each normal and the way to each stand, and distances."""
+    distances = cdist(stands, points) + 1e-12
+    return (stands @ normals.T - dot(points, normals)) / distances, distances
 
 
 def view_of(cloud: Cloud, outward: np.ndarray) -> np.ndarray | None:
