@@ -112,7 +112,8 @@ def install(user_folder: Path, build: Build, stop: threading.Event, progress: Ca
 def mirror_settings(python: Path) -> dict[str, str]:
     listed = subprocess.check_output([python, "-m", "pip", "config", "list"], text=True, creationflags=NO_WINDOW)
     settings = {name: value for name, _, value in (line.partition("=") for line in listed.splitlines())}
-    return {
+    # As pip does, look on in the next index if one lacks the locked version.
+    return {"UV_INDEX_STRATEGY": "unsafe-first-match"} | {
         variable: " ".join(ast.literal_eval(settings[f"{section}.{name}"]).strip().splitlines())
         for section in ("global", "install", ":env:")
         for name, variable in PIP_TO_UV.items()

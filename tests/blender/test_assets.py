@@ -22,6 +22,8 @@ def picture_of(obj, path):
     for each in bpy.context.scene.objects:
         each.hide_render = each.type == "MESH" and each != obj
     obj.visible_shadow = False
+    for material in obj.data.materials:
+        material.cycles.use_bump_map_correction = False  # it dims mapped normals that lean towards a low sun
     bpy.context.scene.render.filepath = str(path)
     bpy.ops.render.render(write_still=True)
     return np.array(bpy.data.images.load(str(path)).pixels).reshape(96, 96, 4)[24:72, 24:72, 0]
