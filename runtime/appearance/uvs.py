@@ -4,6 +4,7 @@ import numpy as np
 import xatlas
 
 from ..geometry.frames import in_unit_ball
+from ..geometry.pieces import renumbered
 from ..geometry.shape import Mesh
 from ..geometry.triangles import as_triangles
 
@@ -44,9 +45,10 @@ def _cube_layout(corners: np.ndarray) -> np.ndarray:
 
 def _atlas_layout(vertices: np.ndarray, faces: np.ndarray, size: int) -> np.ndarray:
     """How well charts pack is partly luck, so a loose layout is cut again. That is quicker than a full search."""
+    parts = _halved(vertices[faces].mean(axis=1), np.arange(len(faces)))
     best, fullest = np.empty(0), -1.0
     for chart_cost in CHART_COSTS:
-        uvs = _unwrapped(vertices, faces, size, chart_cost)
+        uvs = _unwrapped(vertices, faces, parts, size, chart_cost)
         if (fill := np.abs(np.linalg.det(np.diff(uvs, axis=1))).sum() / 2) > fullest:
             best, fullest = uvs, fill
         if fullest > GOOD_FILL or len(faces) > 2 * PART_FACES:
@@ -54,12 +56,14 @@ def _atlas_layout(vertices: np.ndarray, faces: np.ndarray, size: int) -> np.ndar
     return best
 
 
-def _unwrapped(vertices: np.ndarray, faces: np.ndarray, size: int, chart_cost: float) -> np.ndarray:
+def _unwrapped(
+    vertices: np.ndarray, faces: np.ndarray, parts: list[np.ndarray], size: int, chart_cost: float
+) -> np.ndarray:
     atlas, charting, packing = xatlas.Atlas(), xatlas.ChartOptions(), xatlas.PackOptions()
-    parts, uvs = _halved(vertices[faces].mean(axis=1), np.arange(len(faces))), np.empty((len(faces), 3, 2))
+    uvs = np.empty((len(faces), 3, 2))
     for part in parts:
-        used, corners = np.unique(faces[part], return_inverse=True)
-        atlas.add_mesh(vertices[used].astype(np.float32), corners.reshape(-1, 3).astype(np.uint32))
+        used, corners = renumbered(faces[part])
+        atlas.add_mesh(vertices[used].astype(np.float32), corners.astype(np.uint32))
     packing.resolution, packing.padding = int(np.clip(size, 256, PACKING_SIZE)), GUTTER
     charting.max_cost = chart_cost
     atlas.generate(charting, packing)

@@ -11,7 +11,7 @@ from ..checkpoints.loading import load_all, terms_of
 from ..files.scan import Scan
 from ..geometry.decimation import with_face_count
 from ..geometry.frames import bounding_ball
-from ..geometry.pieces import joined
+from ..geometry.pieces import joined, renumbered
 from ..geometry.shape import FittedMesh, Mesh, Placement, Shape
 from ..geometry.triangles import Surface, as_triangles, sample_by_area
 from ..limits import ASSET_FACES, DEFAULT_FACES
@@ -141,10 +141,10 @@ def _flowed(cloud: Cloud, models: Sequence[Model], options: Options, random: np.
     if not options.trim:
         return result
     kept = trimmed_faces((result.vertices, as_triangles(result.faces)), cloud, facing_out(cloud, sides_of(cloud)))
-    used, faces_left = np.unique(result.faces[kept[: len(result.faces)]], return_inverse=True)
+    used, faces_left = renumbered(result.faces[kept[: len(result.faces)]])
     assert result.directions is not None
     cut = {"vertices": result.vertices[used], "directions": result.directions[used]}
-    return replace(result, faces=faces_left.reshape(-1, result.faces.shape[1]), **cut)
+    return replace(result, faces=faces_left, **cut)
 
 
 def _sketch(surface: Surface, models: Sequence[Model], options: Options, random: np.random.Generator) -> Shape:

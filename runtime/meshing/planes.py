@@ -29,6 +29,9 @@ class Plane:
     def heights(self, points: np.ndarray) -> np.ndarray:
         return points @ self.up - self.level
 
+    def flipped(self) -> "Plane":
+        return Plane(-self.up, -self.level)
+
 
 @dataclass(frozen=True)
 class Ground:
@@ -88,7 +91,7 @@ def _as_ground(plane: Plane, thickness: float, points: np.ndarray, members: np.n
     heights = plane.heights(points)
     off = np.abs(heights) > 2 * thickness + 0.01
     if np.sum(heights[off] < 0) > off.sum() / 2:
-        plane, heights = Plane(-plane.up, -plane.level), -heights
+        plane, heights = plane.flipped(), -heights
     things = off & (heights > 0)
     if things.mean() < 0.005 or np.mean(heights[off] < 0) > MOST_BENEATH:
         return None
@@ -123,7 +126,7 @@ def base_of(cloud: Cloud, normals: np.ndarray) -> Plane | None:
 def lid_over(base: Plane, cloud: Cloud, normals: np.ndarray) -> float:
     """The height at which the walls end all round again, as a cropped column's do. It is infinite if they don't."""
     height = float(base.heights(cloud.points).max())
-    return height if _rim_near(Plane(-base.up, -base.level - height), cloud, normals) else np.inf
+    return height if _rim_near(Plane(base.up, base.level + height).flipped(), cloud, normals) else np.inf
 
 
 def _rim_tolerance(cloud: Cloud) -> float:
@@ -142,7 +145,7 @@ def _rim_near(first: Plane, cloud: Cloud, normals: np.ndarray) -> Plane | None:
         plane = _fitted(rim)
         if abs(plane.up @ first.up) < 0.995:  # the rim is too straight to fix a plane
             return None
-        plane = plane if plane.up @ first.up > 0 else Plane(-plane.up, -plane.level)
+        plane = plane if plane.up @ first.up > 0 else plane.flipped()
         tolerance = min(tolerance, 4.5 * np.median(np.abs(plane.heights(rim))) + cloud.spacing / 2)
     underside = (np.abs(plane.heights(cloud.points[low])) < step / 2) & (np.abs(normals[low] @ plane.up) > PARALLEL)
     open_area = max(cloud.areas @ normals @ plane.up, 0)
