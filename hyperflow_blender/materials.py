@@ -1,5 +1,7 @@
 """Materials that show a result's colours, and the dots that show a cloud's."""
 
+import colorsys
+import zlib
 from typing import Any
 
 import bpy
@@ -16,6 +18,14 @@ def colour_material() -> Any:
         material = _new_material(COLOUR_MATERIAL)
         _feed(material, "ShaderNodeVertexColor", "Base Color").layer_name = COLOUR_ATTRIBUTE
     return bpy.data.materials[COLOUR_MATERIAL]
+
+
+def part_material(name: str) -> Any:
+    """One for each name, so that changing it changes that part of every shape. Each starts in a tint of its own."""
+    if (name := name.encode()[:63].decode(errors="ignore")) not in bpy.data.materials:  # Blender would cut it there
+        material, tint = _new_material(name), (*colorsys.hsv_to_rgb(zlib.crc32(name.encode()) / 2**32, 0.45, 0.7), 1)
+        material.diffuse_color = _shader(material).inputs["Base Color"].default_value = tint
+    return bpy.data.materials[name]
 
 
 def is_ours(material: Any) -> bool:
@@ -64,10 +74,14 @@ def _new_material(name: str) -> Any:
     return material
 
 
+def _shader(material: Any) -> Any:
+    return next(node for node in material.node_tree.nodes if node.type == "BSDF_PRINCIPLED")
+
+
 def _feed(material: Any, kind: str, socket: str, into: Any = None) -> Any:
     """A new node, joined to a socket of the shader or of `into`."""
     tree = material.node_tree
-    into = into or next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
+    into = into or _shader(material)
     source = tree.nodes.new(kind)
     source.location = (into.location.x - 320, into.location.y - 320 * (socket == "Normal"))
     tree.links.new(source.outputs[0], into.inputs[socket])

@@ -11,9 +11,10 @@ from ..runtime.checkpoints.card import Card, read_header
 from ..runtime.checkpoints.catalogue import SUFFIX, bundled_paths, chosen_by
 from ..runtime.errors import HyperFlowError
 from .installation import preferences
+from .thumbnails import icon_of
 
-AUTO, ALL, FIRST = "auto", "all", "objects"
-Item = tuple[str, str, str, int]
+AUTO, ALL, FIRST = "auto", "all", "vessel"
+Item = tuple[str, str, str, int, int]  # name, label, tooltip, icon and number
 _items_in_use: dict[Item, Item] = {}  # Blender keeps only pointers into an enum's strings
 
 
@@ -49,6 +50,10 @@ def _card(path: Path, version: int) -> Card | str:
         return str(error)
 
 
+def title_of(name: str) -> str:
+    return Path(name).stem.replace("_", " ").title()
+
+
 def number_of(name: str) -> int:
     """What a .blend file keeps, so it must not depend on the list's order."""
     return 0 if name == "chair" else zlib.crc32(name.encode()) % 2**23 + 2
@@ -59,13 +64,13 @@ def named_items(owner: Any, context: Any) -> list[Item]:
     for name, path in available().items():
         card = card_of(path)
         about = f"Trained on {card.data}. Terms: {card.terms}" if isinstance(card, Card) else card
-        item = (name, path.stem.title(), about, number_of(name))
+        item = (name, title_of(name), about, icon_of(card.thumbnail if isinstance(card, Card) else ""), number_of(name))
         items.append(_items_in_use.setdefault(item, item))
     return items
 
 
 def items_with_auto(owner: Any, context: Any) -> list[Item]:
-    automatic = (AUTO, "Automatic", "The best fitting of the models that allow commercial use", 0)
-    every = (ALL, "All", "The best fitting of all models, research-only ones too", 2)
-    items = [automatic, every, *((*item[:3], item[3] + 1) for item in named_items(owner, context))]
+    automatic = (AUTO, "Automatic", "The best fitting of the general models that allow commercial use", 0, 0)
+    every = (ALL, "All", "The best fitting of all models, research-only ones too", 0, 2)
+    items = [automatic, every, *((*item[:4], item[4] + 1) for item in named_items(owner, context))]
     return [_items_in_use.setdefault(item, item) for item in items]

@@ -125,7 +125,7 @@ class HYPERFLOW_PT_result(SidebarPanel):
         for slider in {"morph", "grow"} & set(obj.keys()):
             layout.prop(obj, f'["{slider}"]', text=slider.title(), slider=True)
         if data.model:
-            layout.label(text=f"Model: {data.model.title()}")
+            layout.label(text=f"Model: {models.title_of(data.model)}")
             _draw_terms(layout, context, data.model)
         if data.cloud:
             layout.label(text=f"{(data.surface or 'solid').title()}, fit error {data.fit_error:.3g}")
@@ -143,7 +143,10 @@ class HYPERFLOW_PT_generate(SidebarPanel):
 
     def draw(self, context: Any) -> None:
         settings = context.scene.hyperflow.generate
-        self.properties(settings, "model", "count", "seed", "variety", "resolution", "quads")
+        self.layout.template_icon_view(settings, "model", show_labels=True, scale=6, scale_popup=5)
+        self.properties(
+            settings, "model", "count", "seed", "variety", "resolution", "quads", "real_size", "part_materials"
+        )
         _draw_terms(self.layout, context, settings.model)
         self.layout.operator("hyperflow.generate", icon="ADD")
 

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy.props import PointerProperty, StringProperty
 
-from . import panels, preferences, settings, worker
+from . import panels, preferences, settings, thumbnails, worker
 from .operators import base, importing, meshing, results, runtime, shapes, training_export
 
 CLASSES = (
@@ -67,6 +67,7 @@ def register() -> None:
 def unregister() -> None:
     base.end_background_job()
     worker.stop()
+    thumbnails.forget()
     bpy.app.handlers.load_pre.remove(_before_loading)
     bpy.types.TOPBAR_MT_file_import.remove(panels.import_menu)
     bpy.types.VIEW3D_MT_object.remove(panels.object_menu)

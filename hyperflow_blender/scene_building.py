@@ -1,5 +1,6 @@
 """From the worker's results to objects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from ..runtime.bridge.protocol import Message
 from .materials import COLOUR_ATTRIBUTE, colour_material, texture_material
-from .scene_reading import VECTORS, checksum, signature
+from .scene_reading import VECTORS, checksum, positions, signature
 
 DISTANCE_ATTRIBUTE = "distance_to_cloud"
 OFFSET_PROPERTY = "hyperflow_offset"
@@ -30,9 +31,19 @@ class Source:
         return next((each for each in context.view_layer.objects if each and each.session_uid == self.identity), None)
 
 
-def add_object(context: Any, name: str, result: Message, location: Any, beside: Any = None) -> Any:
-    """A new mesh or cloud, in the collection of `beside` or else the active one."""
-    data = bpy.data.meshes.new(name)
+def add_object(
+    context: Any, name: str, result: Message, location: Any, beside: Any = None, materials: Sequence[Any] = ()
+) -> Any:
+    """A new mesh or cloud, in the collection of `beside` or else the active one.
+
+    Its parts take `materials`, or those of `beside` if that has materials for the same parts.
+    """
+    data, parts = bpy.data.meshes.new(name), "\n".join(result.values.get("parts", ()))
+    if parts and beside is not None and beside.type == "MESH" and beside.data.hyperflow.parts == parts:
+        materials = beside.data.materials
+    for material in materials:
+        data.materials.append(material)
+        data.hyperflow.parts = parts
     fill_mesh(data, result.arrays)
     obj = bpy.data.objects.new(name, data)
     obj.location = location
@@ -76,6 +87,8 @@ def fill_mesh(data: Any, arrays: dict[str, np.ndarray]) -> None:
         data.attributes[".corner_edge"].data.foreach_set("value", arrays["corner_edges"])
         if "uvs" in arrays:
             data.uv_layers.new(name="UVMap").uv.foreach_set("vector", arrays["uvs"].ravel())
+        if "parts" in arrays and data.hyperflow.parts:
+            data.attributes.new("material_index", "INT", "FACE").data.foreach_set("value", arrays["parts"])
         data.shade_smooth()
         if arrays["sharp"].any():
             data.attributes.new("sharp_edge", "BOOLEAN", "EDGE").data.foreach_set("value", arrays["sharp"])
@@ -91,6 +104,20 @@ def fill_mesh(data: Any, arrays: dict[str, np.ndarray]) -> None:
     if "distances" in arrays:
         data.attributes.new(DISTANCE_ATTRIBUTE, "FLOAT", "POINT").data.foreach_set("value", arrays["distances"])
     data.update()
+
+
+def take_mesh_of(original: Any, bent: Any) -> None:
+    """Give a bent copy the original's polygons, UVs and materials, if its vertices are the original's own."""
+    plain = original.type == "MESH" and not (original.modifiers or original.data.shape_keys)
+    if not plain or original.matrix_world.is_negative or not len(original.data.polygons):
+        return
+    if len(original.data.vertices) == len(bent.data.vertices):
+        made, bent.data = bent.data, original.data.copy()
+        bent.data.attributes["position"].data.foreach_set("vector", positions(made).ravel())
+        bent.data.update()
+        for name in bent.data.hyperflow.bl_rna.properties.keys()[1:]:  # they describe the original
+            bent.data.hyperflow.property_unset(name)
+        bpy.data.meshes.remove(made)
 
 
 def add_shape_keys(obj: Any, keys: np.ndarray, slider: str, start: float) -> None:

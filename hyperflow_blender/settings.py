@@ -17,7 +17,9 @@ def _faces(default: int, least: int = limits.MIN_FACES, note: str = "") -> Any:
 
 
 def _quads() -> Any:
-    return BoolProperty(name="Quads", description="Make the mesh of quads. Only for the Sphere topology")
+    return BoolProperty(
+        name="Quads", description="Make the mesh of quads. Only for generated shapes and the Sphere topology"
+    )
 
 
 def _count(default: int) -> Any:
@@ -121,6 +123,14 @@ class GenerateOptions:
     )
     resolution: _faces(limits.DEFAULT_FACES)
     quads: _quads()
+    real_size: BoolProperty(
+        name="Real Size",
+        description="Stand each shape at the cursor's height, as large as such things are. If off, it fills a ball",
+        default=True,
+    )
+    part_materials: BoolProperty(
+        name="Part Materials", description="Give each kind of part a material, which all of the model's shapes share"
+    )
 
 
 class SurfaceOptions:
@@ -138,7 +148,7 @@ class VariationOptions:
     seed: _seed()
     strength: FloatProperty(
         name="Strength",
-        description="0 copies the shape, and 1 gives unrelated ones",
+        description="0 copies the shape, and 1 gives very different ones",
         default=0.35,
         min=0.0,
         max=1.0,
@@ -204,7 +214,8 @@ class ResultData(bpy.types.PropertyGroup):
     signature: StringProperty(description="Of all that the mesh held when it was made", options={"HIDDEN"})
     ties: StringProperty(description="How it lies on its cloud, as `ties.py` writes it", options={"HIDDEN"})
     surface: StringProperty(name="Surface", description="Whether it was meshed as a solid, or open")
-    sphere: BoolProperty(name="Sphere Topology", description="Whether the mesh is a flowed sphere")
+    sphere: BoolProperty(name="Sphere Topology", description="Whether the mesh is the image of spheres")
+    parts: StringProperty(description="The parts that its material slots stand for, a line each", options={"HIDDEN"})
     faces: _faces(limits.DEFAULT_FACES)
     quads: _quads()
 

@@ -74,7 +74,9 @@ class HYPERFLOW_OT_remesh(JobOperator):
         name="Resolution", description="How many faces. 0 takes the panel's number", min=0, options={"SKIP_SAVE"}
     )
     quads: BoolProperty(
-        name="Quads", description="Make the mesh of quads. Only for the Sphere topology", options={"SKIP_SAVE"}
+        name="Quads",
+        description="Make the mesh of quads. Only for generated shapes and the Sphere topology",
+        options={"SKIP_SAVE"},
     )
 
     def plan(self, context: Any) -> list[Task]:
@@ -102,7 +104,8 @@ class HYPERFLOW_OT_remesh(JobOperator):
             obj.matrix_world = original.matrix_world
             for name in INHERITED:
                 setattr(obj.data.hyperflow, name, getattr(original.data.hyperflow, name))
-            if result.values["sphere"] and original.active_material:  # the UVs are the same, so its textures fit
+            # The UVs are the same, so its textures fit.
+            if result.values["sphere"] and original.active_material and not obj.data.hyperflow.parts:
                 obj.active_material = original.active_material
             self.report(
                 {"INFO"}, f"{original.name} may have work of yours on it, so it was kept, and {obj.name} is new."

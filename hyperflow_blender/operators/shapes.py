@@ -12,7 +12,8 @@ from ...runtime.bridge.protocol import Message
 from ...runtime.errors import HyperFlowError
 from .. import models
 from ..job import Task
-from ..scene_building import Source, add_object, add_shape_keys
+from ..materials import part_material
+from ..scene_building import Source, add_object, add_shape_keys, take_mesh_of
 from ..scene_reading import read_shape, selected_geometry
 from ..settings import (
     GenerateOptions,
@@ -49,16 +50,17 @@ class HYPERFLOW_OT_generate(GenerateOptions, JobOperator):
     def plan(self, context: Any) -> list[Task]:
         if self.model.lower() in ("", models.AUTO, models.ALL):
             raise HyperFlowError("Choose the model to generate with first.")
-        options = {name: getattr(self, name) for name in ("count", "seed", "variety", "quads")}
+        options = {name: getattr(self, name) for name in ("count", "seed", "variety", "quads", "real_size")}
         asked = request("generate", faces=self.resolution, **options, **models.for_worker(self.model))
         return [Task(asked, partial(self._add, context.scene.cursor.location.copy()))]
 
     def _add(self, cursor: Vector, context: Any, results: list[Message]) -> list[Any]:
-        name, places = Path(self.model).stem, _grid(results)
+        name, title, places = Path(self.model).stem, models.title_of(self.model), _grid(results)
         corner = cursor - Vector(np.max(places, axis=0)) / 2
         made = []
         for index, (result, place) in enumerate(zip(results, places, strict=True)):
-            made.append(add_object(context, f"{name.title()} {self.seed}-{index + 1}", result, corner + place))
+            parts = [part_material(f"{title} {part.title()}") for part in result.values["parts"] if self.part_materials]
+            made.append(add_object(context, f"{title} {self.seed}-{index + 1}", result, corner + place, None, parts))
             made[-1].data.hyperflow.model = name
         return made
 
@@ -138,10 +140,12 @@ class HYPERFLOW_OT_variations(VariationOptions, SurfaceOptions, ShapeTool):
 
     def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
         corner = source.location + Vector((_spacing(results), 0, 0))
-        return [
-            add_object(context, f"{source.name} Variation {index + 1}", result, corner + place, original)
-            for index, (result, place) in enumerate(zip(results, _grid(results), strict=True))
-        ]
+        made = []
+        for index, (result, place) in enumerate(zip(results, _grid(results), strict=True)):
+            made.append(add_object(context, f"{source.name} Variation {index + 1}", result, corner + place, original))
+            if "stored" not in result.arrays:
+                take_mesh_of(original, made[-1])
+        return made
 
 
 class HYPERFLOW_OT_shells(ShellOptions, SurfaceOptions, ShapeTool):

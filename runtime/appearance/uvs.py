@@ -1,5 +1,7 @@
 """UV layouts."""
 
+import math
+
 import numpy as np
 import xatlas
 
@@ -19,12 +21,16 @@ PACKING_SIZE, GUTTER = 1024, 1  # in texels, on top of the one that filtering ne
 def uv_layout(mesh: Mesh, size: int = PACKING_SIZE) -> np.ndarray:
     """(faces, corners, 2) coordinates in the unit square, with gutters for a texture of that size or more.
 
-    All sphere-based meshes share one layout.
+    All flowed spheres share one layout, and so do all the shapes of a model of parts, in which each has a tile.
     """
     if mesh.uvs is not None:
         return mesh.uvs
     if mesh.directions is not None:
         return _cube_layout(mesh.directions[mesh.faces])
+    if mesh.parts is not None:
+        across = math.isqrt(len(mesh.parts.body_names) - 1) + 1
+        tiles = np.stack(np.divmod(mesh.parts.bodies, across)[::-1], axis=1)
+        return (tiles[:, None] + _cube_layout(mesh.parts.directions)) / across
     return _atlas_layout(100 * in_unit_ball(mesh.vertices), as_triangles(mesh.faces), size)  # xatlas drops tiny faces
 
 

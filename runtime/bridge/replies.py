@@ -18,8 +18,9 @@ QUICK_TO_UNWRAP = 12_000  # faces: a mesh with more gets its UVs when a bake ask
 def mesh_message(result: Mesh) -> Message:
     shading = Shading(result.vertices, result.faces, result.is_creased)
     indices = {"faces": result.faces, "edges": shading.edges, "corner_edges": shading.edge_of_corner}
+    indices |= {"parts": result.parts.of_faces} if result.parts else {}
     numbers = {"vertices": result.vertices, "distances": result.distances, "colours": _linear(result.colours)}
-    if result.uvs is not None or result.directions is not None or len(result.faces) <= QUICK_TO_UNWRAP:
+    if result.uvs is not None or result.is_flowed or len(result.faces) <= QUICK_TO_UNWRAP:
         numbers["uvs"] = uv_layout(result)
     numbers |= {name: pixels(each) for name in ("texture", "normal_map") if (each := getattr(result, name)) is not None}
     numbers["keys"] = result.keys if isinstance(result, Animation) else None
@@ -28,9 +29,8 @@ def mesh_message(result: Mesh) -> Message:
     if result.shape is not None:
         arrays["stored"] = np.frombuffer(to_text(result), np.uint8)
     facts = ("model", "fit_error", "surface") if isinstance(result, FittedMesh) else ()
-    return Message(
-        "result", {name: getattr(result, name) for name in facts} | {"sphere": result.directions is not None}, arrays
-    )
+    values = {"sphere": result.is_flowed, "parts": result.parts.names if result.parts else ()}
+    return Message("result", values | {name: getattr(result, name) for name in facts}, arrays)
 
 
 def cloud_message(scan: Scan, offset: np.ndarray) -> Message:

@@ -2,15 +2,17 @@
 
 import base64
 import json
+from dataclasses import asdict
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
 from ..errors import HyperFlowError
+from ..geometry.parts import PartMap, body_names, parts_from
 from ..geometry.shape import Mesh, Placement, Shape
 
-STORAGE_VERSION = 1
+STORAGE_VERSION = 2
 OPTIONAL = {"directions": np.float32, "colours": np.uint8, "distances": np.float32}
 
 
@@ -24,6 +26,7 @@ def to_text(mesh: Mesh) -> bytes:
         "fingerprint": shape.fingerprint,
         "field_width": shape.field_width,
         "scale": shape.placement.scale,
+        "parts": [asdict(part) for part in shape.parts],
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
@@ -38,6 +41,8 @@ def to_text(mesh: Mesh) -> bytes:
     arrays |= {
         name: value.astype(kind) for name, kind in OPTIONAL.items() if (value := getattr(mesh, name)) is not None
     }
+    if mesh.parts:
+        arrays |= {"bodies": mesh.parts.bodies.astype(np.uint8), "origins": mesh.parts.directions.astype(np.float16)}
     return base64.b64encode(
         safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in arrays.items()})
     )
@@ -53,10 +58,14 @@ def from_text(content: bytes) -> Mesh:
             )
         placement = Placement(arrays["rotation"], header["scale"], arrays["offset"])
         flow = (arrays["latent"], arrays["weights"], arrays["frames"], header["field_width"])
+        parts, part_map = parts_from(header.get("parts", ())), None  # format 1 had none
+        if "bodies" in arrays:
+            part_map = PartMap(body_names(parts), arrays["bodies"].astype(np.int64), arrays["origins"].astype(float))
         return Mesh(
             vertices=arrays["vertices"] + placement.offset,
             faces=arrays["faces"].astype(np.int64),
-            shape=Shape(header["model"], header["fingerprint"], *flow, placement),
+            shape=Shape(header["model"], header["fingerprint"], *flow, placement, parts),
+            parts=part_map,
             **{name: arrays.get(name) for name in OPTIONAL},
         )
     except (SafetensorError, KeyError, TypeError, ValueError) as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import HyperFlowError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "hyperflow"
 MAX_CHECKPOINT_BYTES = 512 * 2**20
 MAX_HEADER_BYTES = 2**20
@@ -22,11 +22,17 @@ class Card:
     command: str = ""
     minutes: float = 0.0
     scores: dict[str, float] = field(default_factory=dict)
+    parts: list[str] = field(default_factory=list)
+    """The names of its parts, or none for a model of one flow."""
+    size: float = 0.0
+    """The longest side of a usual shape, in metres, or 0 if it is not known."""
+    thumbnail: str = field(default="", repr=False)
+    """A square of grey levels in base64, a byte each, from the top row down. 0 is the background."""
 
 
 @dataclass(frozen=True)
 class Header:
-    architecture: dict[str, int]
+    architecture: dict[str, Any]
     frame: str
     """`UPRIGHT`: Z up, facing -Y. `PRINCIPAL`: turned so that X, Y, Z hold ever more of the spread.
     `LOCAL`: the file holds the occupancy network."""
@@ -35,10 +41,6 @@ class Header:
 
 def damaged(path: Path, cause: str) -> HyperFlowError:
     return HyperFlowError(f"{path.name} is damaged or is not a HyperFlow model: {cause}.")
-
-
-def migrated_architecture(sizes: dict[str, int]) -> dict[str, int]:
-    return {"blocks": 0, **sizes}  # format 1 had none
 
 
 def read_header(path: Path) -> Header:
@@ -60,4 +62,4 @@ def _parse(path: Path, stored: dict[str, Any]) -> Header:
         raise HyperFlowError(f"{path.name} comes from a newer HyperFlow (format {stored['format']}): please update.")
     if stored["frame"] not in (UPRIGHT, PRINCIPAL, LOCAL):
         raise damaged(path, "its frame is unknown")
-    return Header(migrated_architecture(stored["architecture"]), stored["frame"], Card(**stored["card"]))
+    return Header(dict(stored["architecture"]), stored["frame"], Card(**stored["card"]))

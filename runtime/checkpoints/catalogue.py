@@ -6,6 +6,7 @@ from ..errors import HyperFlowError
 from .card import Card, read_header
 
 BUNDLED = Path(__file__).parents[1] / "weights"
+GENERAL = "objects"
 SUFFIX = ".safetensors"
 OCCUPANCY = BUNDLED / "meshing" / f"occupancy{SUFFIX}"
 
@@ -20,10 +21,17 @@ def models() -> dict[str, Card]:
 
 
 def chosen_by(name: str, cards: dict[str, Card] | None = None) -> list[str]:
-    """The models that a name stands for. Defaults never use one whose terms forbid commercial use."""
+    """The models that a name stands for. Defaults never use one whose terms forbid commercial use.
+
+    Nor do they use a model of parts, which knows one category and would only slow the search for a cloud's pose.
+    """
     if name.lower() not in ("auto", "all"):
         return [name]
-    return [each for each, card in (cards or models()).items() if card.commercial_use or name.lower() == "all"]
+    return [
+        each
+        for each, card in (cards or models()).items()
+        if (card.commercial_use and not card.parts) or name.lower() == "all"
+    ]
 
 
 def model_path(model: str | Path) -> Path:

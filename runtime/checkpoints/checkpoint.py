@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ..errors import HyperFlowError
 from ..files.atomic import write_bytes
 from ..geometry.shape import Placement, Shape
-from ..model import Architecture, Network, VelocityField
+from ..model import Architecture, Flows, Network
 from .card import FORMAT_VERSION, LOCAL, METADATA_KEY, Card, Header, damaged, read_header
 from .catalogue import BUNDLED
 
@@ -34,10 +34,11 @@ class Model:
     def fingerprint(self) -> str:
         return hashlib.sha256(self.network.hypernetwork.shared.detach().cpu().numpy().tobytes()).hexdigest()[:16]
 
-    def shape(self, latent: Tensor, field: VelocityField, placement: Placement) -> Shape:
+    def shape(self, latent: Tensor, field: Flows, placement: Placement) -> Shape:
         """A batch of one latent and its field, as a shape that stands alone."""
         code, weights, frames = (tensor.detach().cpu().numpy() for tensor in (latent, field.weights, field.frames))
-        return Shape(self.source, self.fingerprint, code[0], weights[0], frames, field.width, placement)
+        parts = self.network.architecture.parts
+        return Shape(self.source, self.fingerprint, code[0], weights[0], frames, field.width, placement, parts)
 
 
 def save_weights(network: nn.Module, header: Header, path: Path) -> None:
@@ -69,23 +70,25 @@ def load_model(path: Path, device: torch.device | str = "cpu") -> Model:
     header = read_header(path)
     if header.frame == LOCAL:
         raise HyperFlowError(f"{path.name} holds an occupancy network, which cannot stand in for a model of shapes.")
-    sizes = header.architecture
-    if not _plausible(sizes, path.stat().st_size):
+    try:
+        architecture = Architecture.from_stored(header.architecture)
+    except (TypeError, ValueError) as error:
+        raise damaged(path, "it declares impossible sizes or parts") from error
+    if not _plausible(architecture, path.stat().st_size):
         raise damaged(path, "it is cut short or declares impossible sizes")
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
-        network = Network(Architecture(**sizes))
+        network = Network(architecture)
     load_weights(network, path)
     source = path.stem if path.parent == BUNDLED else str(path)
     return Model(path.stem, network.requires_grad_(False).to(device), header.frame, header.card, source)
 
 
-def _plausible(sizes: dict[str, int], file_bytes: int) -> bool:
+def _plausible(architecture: Architecture, file_bytes: int) -> bool:
     """Whether a file of this length could hold the largest layers, so that building them is safe."""
-    if sizes.keys() != asdict(Architecture()).keys() or not all(
-        type(size) is int and size >= (name != "blocks") for name, size in sizes.items()
-    ):
+    sizes = {name: size for name, size in vars(architecture).items() if name != "parts"}
+    if not all(type(size) is int and size >= (name != "blocks") for name, size in sizes.items()):
         return False
-    head = sizes["hyper_rank"] * sizes["stages"] * sizes["field_width"] ** 2
+    head = sizes["hyper_rank"] * sizes["stages"] * sizes["field_width"] ** 2 * max(len(architecture.parts), 1)
     blocks = sizes["blocks"] * max(sizes["encoder_width"], sizes["hyper_width"]) ** 2
     return (
         max(head, blocks, max(sizes.values()) ** 2) <= file_bytes and max(sizes["stages"], sizes["blocks"]) <= MAX_DEPTH

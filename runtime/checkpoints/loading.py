@@ -25,7 +25,7 @@ def load(model: ModelChoice, device: str = "auto") -> Model:
 
 
 def load_all(choice: ModelChoice | Sequence[ModelChoice], device: str, commercial_only: bool = False) -> list[Model]:
-    """The models to choose among. "auto" is the bundled ones that allow commercial use, and "all" is all of them."""
+    """The models to choose among. "auto" and "all" stand for bundled ones, as `chosen_by` says."""
     choices = [choice] if isinstance(choice, ModelChoice) else choice
     named = [name for each in choices for name in (chosen_by(each) if isinstance(each, str) else [each])]
     models = [model for name in named if (model := load(name, device)).card.commercial_use or not commercial_only]

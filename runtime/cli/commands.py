@@ -104,6 +104,7 @@ def _generate(options: Namespace) -> int:
             False,
             device,
             options.commercial_only,
+            options.real_size,
         )
         for index, shape in enumerate(shapes):
             target = options.output / f"{Path(options.model).stem}_{options.seed}_{index:03}.{options.format}"

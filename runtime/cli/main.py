@@ -26,7 +26,12 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--columns", metavar="NAMES", help="of a text file, in order, as in 'skip x y z r g b'")
     mesh.add_argument("-o", "--output", required=True, metavar="OUT", help="a file, or a folder for several inputs")
     mesh.add_argument("--quality", choices=["preview", "standard", "high"], default="standard")
-    mesh.add_argument("--topology", choices=["auto", "sphere"], default="auto", help="sphere: no holes, shared UVs")
+    mesh.add_argument(
+        "--topology",
+        choices=["auto", "sphere", "parts"],
+        default="auto",
+        help="sphere: no holes. parts: the model's own",
+    )
     mesh.add_argument("--faces", type=int, help="how many faces (default: by the cloud's detail)")
     mesh.add_argument("--surface", choices=["auto", "solid", "open"], default="auto", help="auto: open for a place")
     mesh.add_argument("--smoothing", type=float, default=1.0, help="0 keeps all detail and noise (default 1)")
@@ -41,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("model", metavar="MODEL", help="a model's name, or a checkpoint")
     generate.add_argument("-n", "--count", type=int, default=1, metavar="N")
     generate.add_argument("--variety", type=float, default=1.0, help="0 is the most ordinary shape (default 1)")
+    generate.add_argument("--real-size", action="store_true", help="stand each on z = 0, at its real size in metres")
     morph.add_argument("--steps", type=int, default=8, help="meshes from one cloud to the next (default 8)")
     morph.add_argument("--in-place", action="store_true", help="stay where the first cloud is")
     for command in (generate, morph):
@@ -78,6 +84,8 @@ def _list_models() -> int:
         use = "commercial use allowed" if card.commercial_use else "no commercial use"
         scores = ", ".join(f"{score} {value:g}" for score, value in card.scores.items())
         print(f"{name}: {card.terms} ({use})\n  data: {card.data}\n  trained: {card.minutes:g} minutes; {scores}")
+        if card.size:
+            print(f"  size: {card.size:g} m; parts: {', '.join(card.parts) or 'one flow'}")
     return 0
 
 

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from .parts import Part, PartMap
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -30,7 +32,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class Shape:
-    """One flow, in its place. It holds its own weights, so it gives the same surface without its model."""
+    """A flow, or one for each part, in its place. With its own weights, it needs no model to give its surface."""
 
     model: str
     """A bundled model's name, or a checkpoint's path."""
@@ -38,10 +40,11 @@ class Shape:
     """Of the model's weights: `latent` means something only to a model that has the same."""
     latent: np.ndarray
     weights: np.ndarray
-    """(stages, weights of a stage). After a fit they differ from what the latent decodes to."""
+    """A row for each stage, or for each part. After a fit they differ from what the latent decodes to."""
     frames: np.ndarray
     field_width: int
     placement: Placement
+    parts: tuple[Part, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +56,8 @@ class Mesh:
     shape: Shape | None = None
     directions: np.ndarray | None = None
     """(n, 3): where on the unit sphere each vertex started, if the mesh is the image of `shape`'s flow."""
+    parts: PartMap | None = None
+    """In place of `directions`, if the mesh is the image of several parts."""
     colours: np.ndarray | None = None
     """(n, 3) uint8, sRGB."""
     distances: np.ndarray | None = None
@@ -67,6 +72,11 @@ class Mesh:
     def moved(self, move: Placement) -> Self:
         shape = self.shape and replace(self.shape, placement=move.after(self.shape.placement))
         return replace(self, vertices=move.apply(self.vertices), shape=shape)
+
+    @property
+    def is_flowed(self) -> bool:
+        """Whether it is the image of spheres, and so shares its UVs with its model's other shapes."""
+        return self.directions is not None or self.parts is not None
 
     @property
     def is_creased(self) -> bool:

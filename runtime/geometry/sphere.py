@@ -1,5 +1,6 @@
 """Sphere meshes of any resolution."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -22,12 +23,36 @@ def unit_sphere(vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
     return vertices, faces
 
 
+def box_lattice(divisions: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Vertices on the cube from -1 to 1, so divided along each axis, and quads whose diagonals mirror in X."""
+    counts, sides = np.array(divisions), []
+    for axis in range(3):
+        first, second, third = np.roll(counts, -axis)
+        u, v = (grid.ravel() for grid in np.mgrid[:first, :second])
+        top = np.stack([np.stack([u + du, v + dv, np.full_like(u, third)], axis=1) for du, dv in QUAD_CORNERS], axis=1)
+        sides += [np.roll(half, axis, axis=2) for half in (top, top[:, ::-1] * [1, 1, 0])]
+    keys, quads = np.unique(np.ravel_multi_index(tuple(np.concatenate(sides).T), counts + 1).T, return_inverse=True)
+    vertices, quads = 2 * np.stack(np.unravel_index(keys, counts + 1), axis=1) / counts - 1, quads.reshape(-1, 4)
+    # Start each quad at its corner farthest from the middle, which is the same corner in its mirror image.
+    farthest = np.abs(vertices).sum(axis=1)[quads].argmax(axis=1)
+    return vertices, np.take_along_axis(quads, (farthest[:, None] + np.arange(4)) % 4, axis=1)
+
+
 def cube_sphere(face_count: int) -> tuple[np.ndarray, np.ndarray]:
     """Unit vertices and about `face_count` quads: a cube's six grids, at equal angles."""
-    side = max(2, round(np.sqrt(face_count / 6)))
-    u, v = (grid.ravel() for grid in np.mgrid[:side, :side])
-    top = np.stack([np.stack([u + du, v + dv, np.full_like(u, side)], axis=1) for du, dv in QUAD_CORNERS], axis=1)
-    corners = np.concatenate([np.roll(half, axis, axis=2) for half in (top, side - top[:, ::-1]) for axis in range(3)])
-    lattice, quads = np.unique(corners.reshape(-1, 3), axis=0, return_inverse=True)
-    vertices = np.tan((lattice / side - 0.5) * np.pi / 2)
-    return vertices / np.linalg.norm(vertices, axis=1, keepdims=True), quads.reshape(-1, 4)
+    lattice, quads = box_lattice([max(2, round(np.sqrt(face_count / 6)))] * 3)
+    vertices = np.tan(lattice * np.pi / 4)
+    return vertices / np.linalg.norm(vertices, axis=1, keepdims=True), quads
+
+
+def turned_sphere(latitudes: np.ndarray, segments: int) -> tuple[np.ndarray, np.ndarray]:
+    """Unit vertices and quads: both poles, and a ring at each angle from the top. `segments` is even."""
+    around = np.arange(segments) * 2 * np.pi / segments
+    across, heights = np.sin(latitudes)[:, None], np.cos(latitudes)[:, None]
+    rings = np.stack(np.broadcast_arrays(across * np.cos(around), across * np.sin(around), heights), axis=2)
+    here = 2 + np.arange(len(latitudes) * segments).reshape(-1, segments)
+    ahead, further = np.roll(here, -1, axis=1), np.roll(here, -2, axis=1)
+    sides = np.stack([here[:-1], here[1:], ahead[1:], ahead[:-1]], axis=2).reshape(-1, 4)
+    top = np.stack([np.zeros_like(here[0]), here[0], ahead[0], further[0]], axis=1)[::2]
+    bottom = np.stack([np.ones_like(here[0]), further[-1], ahead[-1], here[-1]], axis=1)[::2]
+    return np.vstack([[0, 0, 1], [0, 0, -1], rings.reshape(-1, 3)]), np.concatenate([sides, top, bottom])

@@ -24,3 +24,10 @@ def seen_from(points: np.ndarray, direction: np.ndarray, cell: float, depth: flo
 def views_seeing(points: np.ndarray, cell: float, depth: float, views: int = 32) -> np.ndarray:
     """For each point, the share of evenly spread cameras that see it."""
     return np.mean([seen_from(points, direction, cell, depth) for direction in unit_sphere(views)[0]], axis=0)
+
+
+def outward_vectors(points: np.ndarray, cell: float, depth: float, views: int = 32) -> np.ndarray:
+    """For each point, the mean direction to the cameras that see it. On a sheet the two sides cancel."""
+    cameras = unit_sphere(views)[0]
+    seen = np.array([seen_from(points, direction, cell, depth) for direction in cameras]).T
+    return seen @ cameras / seen.sum(axis=1, keepdims=True).clip(1)

@@ -30,6 +30,7 @@ def game_asset(
 ) -> Mesh:
     """`mesh` with at most `faces` triangles, and textures of that size. Colours come from a cloud if one is given."""
     check_texture_size(texture)
+    mesh = replace(mesh, parts=None)  # decimating keeps to the count, and an atlas wastes no room on absent parts
     light = remesh(mesh, faces) if len(as_triangles(mesh.faces)) > faces else mesh
     rows = None if points is None or colours is None else usable_rows(points, None, colours, None)
     asset = textured(light, mesh, rows, texture)
@@ -37,6 +38,7 @@ def game_asset(
 
 
 def textured(light: AnyMesh, heavy: Mesh, rows: Rows | None, size: int) -> AnyMesh:
+    light = replace(light, parts=None)
     centre, radius = bounding_ball(heavy.vertices)
     frame, uvs, triangles = (
         Placement(np.eye(3), radius, centre),

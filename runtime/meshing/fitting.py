@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ..geometry.shape import Shape
-from ..model import VelocityField
+from ..model import Flows
 from ..model.devices import repeatable
-from ..model.surface import FlowedSurface, draw_jitter
+from ..model.surface import draw_jitter, surface_of
 from .pose import Guess
 
 LATENT_RATE, WEIGHT_RATE = 0.05, 0.007
@@ -34,8 +34,8 @@ def fitted(
     # A surface point this far from the cloud may just lie between samples, and is not pulled.
     slack = max(spacing / 2, LEAST_SLACK) / guess.placement.scale
 
-    def loss(field: VelocityField, vertices: int) -> Tensor:
-        surface = FlowedSurface(field, vertices, draw_jitter(random))
+    def loss(field: Flows, vertices: int) -> Tensor:
+        surface = surface_of(field, vertices, draw_jitter(random))
         probes = targets.roll(int(random.integers(targets.shape[1])), dims=1)[:, :MAX_PROBES]
         gaps = surface.gaps(targets, probes, SAMPLES)
         # The cost levels off, so that a side that the scanner missed stays where the model put it.

@@ -13,7 +13,7 @@ from .effort import QUALITIES, Effort
 from .resolution import QUADS_NEED_SPHERE
 
 CELLS_PER_FACE, FEWEST_CELLS = 5, 25_000  # a light mesh is decimated from one no finer than this, to save time
-CHOICES = {"quality": tuple(QUALITIES), "topology": ("auto", "sphere"), "surface": ("auto", "solid", "open")}
+CHOICES = {"quality": tuple(QUALITIES), "topology": ("auto", "sphere", "parts"), "surface": ("auto", "solid", "open")}
 
 
 class MeshArguments(TypedDict, total=False):
@@ -65,7 +65,7 @@ class Options:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise HyperFlowError(f"The {name} must be one of {', '.join(choices)}, not '{getattr(self, name)}'.")
-        if self.quads and self.topology != "sphere":
+        if self.quads and self.topology == "auto":
             raise HyperFlowError(QUADS_NEED_SPHERE)
         if self.flow_only and (self.surface == "open" or self.split):
             raise HyperFlowError("A flowed sphere is one closed piece, so it can be neither open nor split.")
@@ -80,7 +80,7 @@ class Options:
 
     @property
     def flow_only(self) -> bool:
-        return self.topology == "sphere" or not self.fit
+        return self.topology != "auto" or not self.fit
 
     @property
     def effort(self) -> Effort:

@@ -6,6 +6,7 @@ from typing import Literal, Unpack, overload
 
 import numpy as np
 
+from ..checkpoints.catalogue import GENERAL
 from ..checkpoints.checkpoint import Model
 from ..checkpoints.loading import load_all, terms_of
 from ..files.scan import Scan
@@ -63,6 +64,8 @@ def meshes(scan: Scan, options: Options) -> list[FittedMesh]:
     models = load_all(options.model, device_for_fitting(options.device), options.commercial_only)
     random, (source, floor, notes) = np.random.default_rng(options.seed), _gathered(scan, options)
     options.progress(0.15)
+    if options.topology == "sphere":
+        models = _of_one_flow(models, options, notes)
     if options.flow_only:
         lights, kind = [_flowed(source.clouds[0], models, options, random)], "solid"
         heavies = [(each.vertices, as_triangles(each.faces)) for each in lights]
@@ -91,6 +94,13 @@ def meshes(scan: Scan, options: Options) -> list[FittedMesh]:
             textured(light, heavy, source.rows, options.texture) for light, heavy in zip(results, placed, strict=True)
         ]
     return [stood_upright(each) for each in results] if options.upright else results
+
+
+def _of_one_flow(models: list[Model], options: Options, notes: list[str]) -> list[Model]:
+    if single := [model for model in models if not model.network.architecture.parts]:
+        return single
+    notes.append(f"A model of several parts cannot give the sphere topology, so the {GENERAL} model was used.")
+    return load_all(GENERAL, device_for_fitting(options.device))
 
 
 def _whole(source: Source, floor: Plane | None, options: Options, notes: list[str]) -> tuple[Surface, str]:
@@ -141,10 +151,13 @@ def _flowed(cloud: Cloud, models: Sequence[Model], options: Options, random: np.
     if not options.trim:
         return result
     kept = trimmed_faces((result.vertices, as_triangles(result.faces)), cloud, facing_out(cloud, sides_of(cloud)))
-    used, faces_left = renumbered(result.faces[kept[: len(result.faces)]])
-    assert result.directions is not None
-    cut = {"vertices": result.vertices[used], "directions": result.directions[used]}
-    return replace(result, faces=faces_left, **cut)
+    kept = kept[: len(result.faces)]
+    used, faces_left = renumbered(result.faces[kept])
+    directions, parts = (
+        None if result.directions is None else result.directions[used],
+        result.parts and result.parts.only(kept),
+    )
+    return replace(result, vertices=result.vertices[used], faces=faces_left, directions=directions, parts=parts)
 
 
 def _sketch(surface: Surface, models: Sequence[Model], options: Options, random: np.random.Generator) -> Shape:

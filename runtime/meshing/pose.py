@@ -13,7 +13,7 @@ from ..errors import HyperFlowError
 from ..geometry.frames import bounding_balls, in_unit_ball, principal_axes
 from ..geometry.neighbours import nearest_indices, take_rows
 from ..geometry.shape import Placement
-from ..model.surface import FlowedSurface, draw_jitter
+from ..model.surface import draw_jitter, surface_of
 
 HEADINGS = 12
 SEARCH_POINTS, SEARCH_VERTICES = 160, 150  # few, since every pose is tried
@@ -60,7 +60,7 @@ def _shortlist(
     """The most promising turns, and the least error."""
     network, like = model.network, model.network.hypernetwork.frames
     few = _centred(like.new_tensor(points[:SEARCH_POINTS] @ turns))
-    surface = FlowedSurface(network.decode(network.encode(few)), SEARCH_VERTICES, draw_jitter(random))
+    surface = surface_of(network.decode(network.encode(few)), SEARCH_VERTICES, draw_jitter(random))
     samples = surface.samples(SEARCH_POINTS * 2)
     if not samples.abs().max() < 1e6:
         raise HyperFlowError(f"The flow of {model.name} overflows, so it gives no surface: train the model again.")
@@ -74,9 +74,7 @@ def _refined(model: Model, points: np.ndarray, turns: Tensor, rounds: int, rando
     best: Guess | None = None
     for _ in range(rounds):
         latents = network.encode(_centred(cloud @ turns))
-        samples = FlowedSurface(network.decode(latents), REFINE_VERTICES, draw_jitter(random)).samples(
-            REFINE_POINTS * 2
-        )
+        samples = surface_of(network.decode(latents), REFINE_VERTICES, draw_jitter(random)).samples(REFINE_POINTS * 2)
         placements, errors = _iterated_closest_points(cloud, turns, samples)
         winner = int(errors.argmin())
         if best is None or errors[winner] < best.error:

@@ -19,7 +19,7 @@ QUADS_NEED_SPHERE = "Quads need the sphere topology: mesh the cloud with that, o
 def remesh(mesh: Mesh, faces: int, quads: bool = False, device: str = "auto") -> Mesh:
     """The same surface with `faces` triangles, or about as many quads. Colours and distances carry over."""
     check_faces(faces)
-    if mesh.shape is not None and mesh.directions is not None and is_closed(mesh.faces):
+    if mesh.shape is not None and mesh.is_flowed and is_closed(mesh.faces):
         result = triangulate(mesh.shape, faces, quads=quads, device=device)
     elif quads:
         raise HyperFlowError(QUADS_NEED_SPHERE)

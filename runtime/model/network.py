@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ..geometry.parts import TURNED, Part, parts_from
 from .encoder import Encoder
 from .field import VelocityField
-from .hypernetwork import Hypernetwork
+from .hypernetwork import Flows, Hypernetwork
+from .parts import folded
 from .prior import LatentFlow
 from .spherical import SphericalLogNormal
 
@@ -27,6 +30,19 @@ class Architecture:
     field_width: int = 32
     blocks: int = 2
     """Residual blocks in the encoder, and as many in the hypernetwork."""
+    parts: tuple[Part, ...] = ()
+    """With none, the model is the paper's: one flow of one sphere."""
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Architecture":
+        """Format 1 had no blocks, and formats 1 and 2 no parts."""
+        return cls(**{"blocks": 0, **stored, "parts": parts_from(stored.get("parts", ()))})
+
+    @classmethod
+    def with_parts(cls, parts: tuple[Part, ...]) -> "Architecture":
+        """A part needs only a small field. A turned one is the whole shape, and needs more."""
+        stages, field_width = (10, 16) if parts[0].form == TURNED else (3, 12)
+        return cls(encoder_width=192, hyper_width=160, stages=stages, field_width=field_width, parts=parts)
 
 
 class Network(nn.Module):
@@ -36,7 +52,13 @@ class Network(nn.Module):
         self.encoder = Encoder(sizes.encoder_width, sizes.latent, sizes.blocks)
         self.prior = LatentFlow(sizes.latent, sizes.prior_width)
         self.hypernetwork = Hypernetwork(
-            sizes.latent, sizes.hyper_width, sizes.hyper_rank, sizes.stages, sizes.field_width, sizes.blocks
+            sizes.latent,
+            sizes.hyper_width,
+            sizes.hyper_rank,
+            sizes.stages,
+            sizes.field_width,
+            sizes.blocks,
+            sizes.parts,
         )
 
     @property
@@ -45,10 +67,14 @@ class Network(nn.Module):
 
     def encode(self, clouds: Tensor) -> Tensor:
         """The most likely latents of (batch, count, 3) clouds."""
-        return self.encoder.forward(clouds)[0]
+        return self.posterior(clouds)[0]
 
-    def decode(self, latents: Tensor) -> VelocityField:
-        return self.hypernetwork.forward(latents)
+    def posterior(self, clouds: Tensor, mixed_precision: bool = False) -> tuple[Tensor, Tensor]:
+        """The latents' means and log deviations."""
+        return self.encoder.forward(folded(clouds, self.architecture.parts), mixed_precision)
+
+    def decode(self, latents: Tensor, mixed_precision: bool = False) -> Flows:
+        return self.hypernetwork.forward(latents, mixed_precision)
 
 
 def log_density(field: VelocityField, points: Tensor, base: SphericalLogNormal = BASE) -> Tensor:

@@ -1,6 +1,7 @@
 """The latent prior: a continuous flow from Gaussian noise at time 0 to latents at time 1."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,12 +14,20 @@ BLOCKS = 3
 
 
 class LatentFlow(nn.Module):
+    spread: Tensor
+    """The noise's deviation. A briefly fitted flow falls short of the rarer latents, and this makes up for it."""
+
     def __init__(self, latent: int, width: int) -> None:
         super().__init__()
         self.entry = nn.Linear(latent + 2 * TIME_FREQUENCIES, width)
         self.blocks = Blocks(BLOCKS, width)
         self.exit = nn.Linear(width, latent)
         nn.init.zeros_(self.exit.weight)
+        self.register_buffer("spread", torch.ones(()))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        state_dict.setdefault(f"{prefix}spread", torch.ones(()))  # formats 1 and 2 had none
+        super()._load_from_state_dict(state_dict, prefix, *others)
 
     def velocity(self, time: Tensor, latents: Tensor) -> Tensor:
         """For (batch, latent) latents at one time, or at (batch, 1) times."""
@@ -31,7 +40,7 @@ class LatentFlow(nn.Module):
         def derivative(time: Tensor, state: State) -> State:
             return (self.velocity(time, state[0]),)
 
-        return dopri5(derivative, (noise,), (0.0, 1.0), self.parameters(), tolerance)[0]
+        return dopri5(derivative, (self.spread * noise,), (0.0, 1.0), self.parameters(), tolerance)[0]
 
     def log_density(self, latents: Tensor, exact: bool = True, tolerance: float = 1e-4) -> Tensor:
         """log N(noise) minus the integral of the divergence, as (batch,).
@@ -59,4 +68,4 @@ class LatentFlow(nn.Module):
 
         start = (latents, latents.new_zeros(len(latents)))
         noise, log_det = dopri5(derivative, start, (1.0, 0.0), self.parameters(), tolerance)
-        return log_det - 0.5 * (noise.square() + math.log(2 * math.pi)).sum(dim=1)
+        return log_det - (0.5 * ((noise / self.spread).square() + math.log(2 * math.pi)) + self.spread.log()).sum(dim=1)

@@ -13,11 +13,12 @@ from ..errors import HyperFlowError
 from ..geometry.edges import length
 from ..geometry.shape import Mesh, Placement, Shape
 from ..geometry.sphere import unit_sphere
-from ..limits import DEFAULT_FACES, MAX_KEYS, check_range
+from ..limits import DEFAULT_FACES, MAX_KEYS, check_faces, check_range
 from ..model import VelocityField
 from ..model.devices import choose_device
 from ..model.network import SPHERE_RADIUS
-from ..model.triangulation import carry, field_of, sphere_mesh_for
+from ..model.tessellation import Tessellation
+from ..model.triangulation import assembly_of, carry, field_of, flows_of, sphere_mesh_for
 from .subjects import Subject, shape_of, shapes_in_one_model
 
 
@@ -46,14 +47,22 @@ def morph(
     if len(subjects) < 2:
         raise HyperFlowError("A morph needs at least two clouds or meshes.")
     check_range("number of steps", steps, 1, MAX_KEYS // (len(subjects) - 1))
+    check_faces(faces)
     loaded, ends = shapes_in_one_model(subjects, model, device, commercial_only, progress)
     if in_place:
         ends = [replace(end, placement=replace(end.placement, offset=ends[0].placement.offset)) for end in ends]
     path = [blend(loaded, *pair, share) for pair in pairwise(ends) for share in _steady_shares(loaded, *pair, steps)]
-    directions, polygons = sphere_mesh_for(ends, faces, quads, SPHERE_RADIUS, device)
-    fields = ((shape, field_of(shape, choose_device(device))) for shape in (*path, ends[-1]))
-    keys = np.array([shape.placement.apply(carry(field, directions, SPHERE_RADIUS)) for shape, field in fields])
-    return Animation(vertices=keys[0], faces=polygons, directions=directions, keys=keys)
+    path.append(ends[-1])
+    if ends[0].parts:
+        assemblies = [assembly_of(shape) for shape in path]
+        tessellation = Tessellation(assemblies, faces, quads)
+        template = tessellation.overlapping(tessellation.spheres())
+        keys = [np.concatenate(tessellation.pieces(each)) for each in assemblies]
+    else:
+        directions, polygons = sphere_mesh_for(ends, faces, quads, SPHERE_RADIUS, device)
+        template = Mesh(vertices=directions, faces=polygons, directions=directions)
+        keys = [carry(field_of(shape, choose_device(device)), directions, SPHERE_RADIUS) for shape in path]
+    return _animated(template, np.array([shape.placement.apply(key) for shape, key in zip(path, keys, strict=True)]))
 
 
 def grow(
@@ -65,23 +74,45 @@ def grow(
     quads: bool = False,
     device: str = "auto",
 ) -> Animation:
-    """The flow from the sphere to the shape, with a key at the end of each of its stages."""
+    """The flow from the sphere to the shape, with a key at the end of each of its stages. Parts overlap, each whole."""
+    check_faces(faces)
     shape = shape_of(subject, model, device, commercial_only)
-    directions, polygons = sphere_mesh_for([shape], faces, quads, SPHERE_RADIUS, device)
-    field, keys = field_of(shape, choose_device(device)), [directions * SPHERE_RADIUS]
-    for weights, frames in zip(field.weights.split(1, dim=1), field.frames.split(1), strict=True):
-        keys.append(carry(VelocityField(weights, frames, field.width), keys[-1]))
+    if shape.parts:
+        assembly = assembly_of(shape)
+        tessellation = Tessellation([assembly], faces, quads)
+        template = tessellation.overlapping(tessellation.spheres())
+        keys = [template.vertices * SPHERE_RADIUS]
+        keys += [np.concatenate(tessellation.pieces(assembly, stages=done)) for done in range(len(shape.frames) + 1)]
+    else:
+        directions, polygons = sphere_mesh_for([shape], faces, quads, SPHERE_RADIUS, device)
+        template = Mesh(vertices=directions, faces=polygons, directions=directions)
+        field, keys = field_of(shape, choose_device(device)), [directions * SPHERE_RADIUS]
+        for weights, frames in zip(field.weights.split(1, dim=1), field.frames.split(1), strict=True):
+            keys.append(carry(VelocityField(weights, frames, field.width), keys[-1]))
     # On the way the flow overshoots, often several times over, so each key is scaled into a steadily changing box.
     low, high = np.min(keys, axis=1, keepdims=True), np.max(keys, axis=1, keepdims=True)
     box_low, box_high = (np.linspace(side[0], side[-1], len(keys)) for side in (low, high))
     placed = shape.placement.apply(box_low + (keys - low) / (high - low) * (box_high - box_low))
-    return Animation(vertices=placed[0], faces=polygons, directions=directions, keys=placed)
+    return _animated(template, placed)
+
+
+def _animated(template: Mesh, keys: np.ndarray) -> Animation:
+    return Animation(
+        vertices=keys[0], faces=template.faces, directions=template.directions, parts=template.parts, keys=keys
+    )
+
+
+def _probes(shape: Shape) -> np.ndarray:
+    directions = unit_sphere(200)[0]
+    if isinstance(field := flows_of(shape), VelocityField):
+        return carry(field, directions, SPHERE_RADIUS)
+    return field.place(field.weights.new_tensor(directions)).points.flatten(0, 2).numpy()
 
 
 def _steady_shares(model: Model, start: Shape, end: Shape, steps: int) -> list[float]:
     """Shares at which the surface has moved by equal amounts. In latent space, most of a change is in the middle."""
-    tried, probes = np.linspace(0, 1, 25), unit_sphere(200)[0]
-    surfaces = [carry(field_of(blend(model, start, end, float(share))), probes, SPHERE_RADIUS) for share in tried]
+    tried = np.linspace(0, 1, 25)
+    surfaces = [_probes(blend(model, start, end, float(share))) for share in tried]
     moved = np.cumsum(np.r_[0, length(np.diff(surfaces, axis=0)).mean(axis=1) + 1e-4])
     return [float(share) for share in np.interp(np.arange(steps) / steps * moved[-1], moved, tried)]
 

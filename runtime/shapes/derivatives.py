@@ -1,12 +1,15 @@
 """New things made from one shape: variations, shells and clean clouds."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
 from ..appearance.colouring import colours_at
-from ..checkpoints.loading import ModelChoice
+from ..checkpoints.card import UPRIGHT
+from ..checkpoints.loading import ModelChoice, warn_of_terms
 from ..errors import HyperFlowError
 from ..files.scan import Scan
 from ..geometry.edges import unit
@@ -14,12 +17,14 @@ from ..geometry.search import Search
 from ..geometry.shape import Mesh
 from ..geometry.triangles import area_vectors, as_triangles, sample_evenly
 from ..limits import DEFAULT_FACES, MAX_COUNT, MAX_RESAMPLED, MAX_SEED, check_range
+from ..meshing.options import MeshArguments
 from ..meshing.pipeline import mesh
 from ..model.network import BASE
 from ..model.triangulation import triangulate
 from .animation import blend
+from .bending import bent
 from .generation import random_shape
-from .subjects import Subject, shape_of, shapes_in_one_model, with_warnings
+from .subjects import Subject, model_for, resembles, shape_of, shapes_in, with_warnings
 
 
 def variations(
@@ -34,11 +39,23 @@ def variations(
     quads: bool = False,
     device: str = "auto",
 ) -> list[Mesh]:
-    """Shapes that lie `strength` of the way from the subject to random ones, each in the subject's place."""
+    """Shapes that lie `strength` of the way from the subject to random ones, each in the subject's place.
+
+    If the model is of no category, or the subject is not of its category, the subject's own mesh is bent instead.
+    """
     check_range("count", count, 1, MAX_COUNT)
     check_range("strength", strength, 0, 1)
     check_range("seed", seed, 0, MAX_SEED)
-    loaded, (shape,) = shapes_in_one_model([subject], model, device, commercial_only)
+    loaded = model_for([subject], model, device, commercial_only)
+    with warnings.catch_warnings(record=True) as about_the_fit:  # they matter only if it is used
+        shape = shapes_in(loaded, [subject], device)[0] if loaded.frame == UPRIGHT else None
+    if shape is None or not resembles(loaded, shape, subject):
+        own = _surface_of(subject, faces=faces, quads=quads, topology="sphere" if quads else "auto", device=device)
+        bends = (bent(own.vertices, strength, np.random.default_rng([seed, index])) for index in range(count))
+        return [Mesh(vertices=each, faces=own.faces, directions=own.directions, colours=own.colours) for each in bends]
+    warn_of_terms(loaded)
+    for each in about_the_fit:
+        warnings.warn(each.message, stacklevel=2)
     places = range(MAX_COUNT, MAX_COUNT + count)  # past those of `generate`, which may have made the subject
     others = (replace(random_shape(loaded, seed, place), placement=shape.placement) for place in places)
     return [triangulate(blend(loaded, shape, other, strength), faces, quads=quads, device=device) for other in others]
@@ -74,14 +91,14 @@ def resample(
     """`count` evenly spread points, with normals, on a mesh or on the mesh of a cloud."""
     check_range("number of points", count, 1, MAX_RESAMPLED)
     check_range("seed", seed, 0, MAX_SEED)
-    if isinstance(subject, Scan) and subject.faces is not None:
-        subject = Mesh(vertices=subject.points, faces=subject.faces, colours=subject.colours)
-    surface = (
-        subject
-        if isinstance(subject, Mesh)
-        else with_warnings(mesh(subject, model=model, commercial_only=commercial_only, device=device))
-    )
+    surface = _surface_of(subject, model=model, commercial_only=commercial_only, device=device)
     vertices, triangles = surface.vertices, as_triangles(surface.faces)
     points, faces = sample_evenly(vertices, triangles, count, np.random.default_rng(seed))
     colours = None if surface.colours is None else colours_at(points, Search(vertices), surface.colours)
     return Scan(points, unit(area_vectors(vertices, triangles))[faces], colours)
+
+
+def _surface_of(subject: Subject, **meshing: Unpack[MeshArguments]) -> Mesh:
+    if isinstance(subject, Scan) and subject.faces is not None:
+        return Mesh(vertices=subject.points, faces=subject.faces, colours=subject.colours)
+    return subject if isinstance(subject, Mesh) else with_warnings(mesh(subject, **meshing))

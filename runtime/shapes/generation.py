@@ -1,6 +1,7 @@
 """New shapes, from the latent flow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -9,7 +10,11 @@ from ..checkpoints.checkpoint import Model
 from ..checkpoints.loading import ModelChoice, load, load_all, warn_of_terms
 from ..geometry.shape import Mesh, Placement, Shape
 from ..limits import DEFAULT_FACES, MAX_COUNT, MAX_SEED, MAX_VARIETY, check_faces, check_range
-from ..model.triangulation import triangulate
+from ..model.threads import one_thread
+from ..model.triangulation import assembly_of, triangulate
+
+AT_ONCE = 16
+DRAWS, SOUND_GAP = 4, 0.08
 
 
 def generate(
@@ -21,13 +26,15 @@ def generate(
     quads: bool = False,
     device: str = "auto",
     commercial_only: bool = False,
+    real_size: bool = False,
 ) -> list[Mesh]:
     """Random shapes of about the unit ball's size, Z up and facing -Y.
 
     Each depends on the seed and its place in the list, not on `count`. `variety` scales the noise: 0 gives
-    the model's most ordinary shape, and 1 the variety of its training shapes.
+    the model's most ordinary shape, and 1 the variety of its training shapes. With `real_size` each stands on
+    z = 0, over the origin, with its longest side as on the model's card.
     """
-    return list(generate_each(model, count, seed, variety, faces, quads, device, commercial_only))
+    return list(generate_each(model, count, seed, variety, faces, quads, device, commercial_only, real_size))
 
 
 def generate_each(
@@ -39,21 +46,45 @@ def generate_each(
     quads: bool,
     device: str,
     commercial_only: bool,
+    real_size: bool,
 ) -> Iterator[Mesh]:
     check_range("count", count, 1, MAX_COUNT)
     check_range("seed", seed, 0, MAX_SEED)
     check_range("variety", variety, 0, MAX_VARIETY)
     check_faces(faces)
     loaded = warn_of_terms(load_all([load(model, device)], device, commercial_only)[0])
-    return (
-        triangulate(random_shape(loaded, seed, index, variety), faces, quads=quads, device=device)
-        for index in range(count)
-    )
+
+    def made(index: int) -> Mesh:
+        mesh = triangulate(random_shape(loaded, seed, index, variety), faces, quads=quads, device=device)
+        return mesh.moved(_on_the_floor(mesh.vertices, loaded.card.size)) if real_size else mesh
+
+    return _two_at_a_time(made, count)
+
+
+def _two_at_a_time(made: Callable[[int], Mesh], count: int) -> Iterator[Mesh]:
+    """Half the work holds the interpreter's lock, so more threads would gain nothing."""
+    for start in range(0, count, AT_ONCE):
+        with one_thread(), ThreadPoolExecutor(2, initializer=torch.set_num_threads, initargs=(1,)) as threads:
+            meshes = list(threads.map(made, range(start, min(start + AT_ONCE, count))))
+        yield from meshes
+
+
+def _on_the_floor(vertices: np.ndarray, size: float) -> Placement:
+    low, high = vertices.min(axis=0), vertices.max(axis=0)
+    scale = size / float(np.max(high - low)) or 1.0
+    return Placement(np.eye(3), scale, -scale * np.r_[(low + high)[:2] / 2, low[2]])
 
 
 @torch.no_grad()
 def random_shape(model: Model, seed: int, index: int, variety: float = 1.0) -> Shape:
-    network = model.network
-    noise = np.random.default_rng([seed, index]).normal(0, variety, (1, network.architecture.latent))
-    latent = network.prior.to_latent(torch.tensor(noise, dtype=torch.float32, device=network.device))
-    return model.shape(latent, network.decode(latent), Placement.identity())
+    """One whose parts lie far apart, or that would topple, is drawn again. After a few tries the soundest is kept."""
+    network, random = model.network, np.random.default_rng([seed, index])
+    drawn: list[tuple[float, Shape]] = []
+    for _ in range(DRAWS):
+        noise = random.normal(0, variety, (1, network.architecture.latent))
+        latent = network.prior.to_latent(torch.tensor(noise, dtype=torch.float32, device=network.device))
+        shape = model.shape(latent, network.decode(latent), Placement.identity())
+        if not shape.parts or (gap := assembly_of(shape).fault) < SOUND_GAP:
+            return shape
+        drawn.append((gap, shape))
+    return min(drawn, key=lambda each: each[0])[1]

@@ -10,17 +10,20 @@ from ..checkpoints.checkpoint import Model
 from ..checkpoints.loading import ModelChoice, load, load_all, terms_of, warn_of_terms
 from ..errors import FitWarning, HyperFlowError
 from ..files.scan import Scan
+from ..geometry.search import Search
 from ..geometry.shape import FittedMesh, Mesh, Shape
-from ..geometry.triangles import as_triangles
+from ..geometry.triangles import as_triangles, sample_by_area
 from ..meshing.cloud import gatherings, prepare
 from ..meshing.pipeline import mesh
 from ..meshing.pose import best_guess
-from ..meshing.rows import usable_rows
+from ..meshing.rows import finite_rows, usable_rows
 from ..meshing.sampling import as_cloud
 from ..model.devices import device_for_fitting
+from ..model.triangulation import triangulate
 
 Subject = np.ndarray | Scan | Mesh
 SURFACE_POINTS = 6000
+RESEMBLANCE = 0.08  # in radii
 
 
 def shapes_in_one_model(
@@ -30,23 +33,54 @@ def shapes_in_one_model(
     commercial_only: bool,
     progress: Callable[[float], None] = lambda share: None,
 ) -> tuple[Model, list[Shape]]:
-    known = [_known_shape(each) for each in subjects]
+    chosen = model_for(subjects, model, device, commercial_only)
+    return chosen, shapes_in(warn_of_terms(chosen), subjects, device, progress)
+
+
+def model_for(
+    subjects: Sequence[Subject], model: ModelChoice | Sequence[ModelChoice], device: str, commercial_only: bool
+) -> Model:
     device = device_for_fitting(device)
     offered, chosen = load_all(model, device, commercial_only), _shared_model(subjects, device)
     # A stored result keeps its own model, unless the user names another.
     named = isinstance(model, ModelChoice) and model not in ("auto", "all")
     if chosen is None or named or (commercial_only and terms_of(chosen)):
-        chosen = _best_model(subjects, offered)
-    warn_of_terms(chosen)
+        return _best_model(subjects, offered)
+    return chosen
+
+
+def shapes_in(
+    model: Model, subjects: Sequence[Subject], device: str, progress: Callable[[float], None] = lambda share: None
+) -> list[Shape]:
     shapes = []
-    for index, (subject, shape) in enumerate(zip(subjects, known, strict=True)):
+    for index, subject in enumerate(subjects):
         progress(index / len(subjects))
-        if shape is None or shape.fingerprint != chosen.fingerprint:
-            fitted = mesh(_points(subject), model=chosen, topology="sphere", faces=2000, device=device)
-            shape = with_warnings(fitted, but=terms_of(chosen)).shape
+        shape = _known_shape(subject)
+        if shape is None or shape.fingerprint != model.fingerprint:
+            fitted = mesh(
+                _points(subject), model=model, topology="parts", faces=2000, device=device_for_fitting(device)
+            )
+            shape = with_warnings(fitted, but=terms_of(model)).shape
         assert shape is not None
         shapes.append(shape)
-    return chosen, shapes
+    return shapes
+
+
+def resembles(model: Model, shape: Shape, subject: Subject) -> bool:
+    """Whether the shape's latent alone gives the subject. Fitting can force a flow's weights onto almost anything."""
+    if shape is _known_shape(subject):
+        return True
+    latent = model.network.hypernetwork.frames.new_tensor(shape.latent[None])
+    plain = triangulate(model.shape(latent, model.network.decode(latent), shape.placement), SURFACE_POINTS)
+    points, samples = (
+        _points(subject),
+        sample_by_area(plain.vertices, plain.faces, SURFACE_POINTS, np.random.default_rng(0))[0],
+    )
+    points = points[finite_rows(points)]
+    points = points[:: len(points) // SURFACE_POINTS + 1]
+    spacing = np.median(Search(points).nearest(points, 2)[0][:, 1])
+    missed, invented = Search(samples).distances(points), Search(points).distances(samples) - spacing
+    return max(np.quantile(each, 0.9) for each in (missed, invented)) < RESEMBLANCE * shape.placement.scale
 
 
 def shape_of(subject: Subject, model: ModelChoice | Sequence[ModelChoice], device: str, commercial_only: bool) -> Shape:
@@ -69,7 +103,7 @@ def with_warnings(fitted: FittedMesh, but: Sequence[str] = ()) -> FittedMesh:
 
 def _known_shape(subject: Subject) -> Shape | None:
     """A mesh with its own topology is no longer its flow's image, so it must be fitted again, closely."""
-    return subject.shape if isinstance(subject, Mesh) and subject.directions is not None else None
+    return subject.shape if isinstance(subject, Mesh) and subject.is_flowed else None
 
 
 def _shared_model(subjects: Sequence[Subject], device: str) -> Model | None:

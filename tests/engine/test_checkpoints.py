@@ -33,7 +33,12 @@ def test_each_format_gives_the_same_shape_as_ever(version):
     model = load_model(FIXTURES / f"model_{version}.safetensors")
     expected = np.load(FIXTURES / f"model_{version}_outputs.npz")
     shape = hyperflow.generate(model, faces=100)[0].shape
-    np.testing.assert_allclose(carry(field_of(shape), sphere(20), 0.5), expected["generated"], atol=1e-3)
+    made = (
+        hyperflow.triangulate(shape, 100, quads=True).vertices
+        if shape.parts
+        else carry(field_of(shape), sphere(20), 0.5)
+    )
+    np.testing.assert_allclose(made, expected["generated"], atol=1e-3)
     np.testing.assert_allclose(model.network.encode(torch.tensor(box(64)[None]).float()), expected["latent"], atol=1e-4)
 
 
@@ -57,6 +62,7 @@ def test_saving_keeps_everything(tmp_path):
         (lambda path: altered(path, {"architecture": {"latent": 10**9}}), "impossible sizes"),
         (lambda path: altered(path, {"architecture": {"field_width": 4096, "hyper_rank": 4096}}), "impossible"),
         (lambda path: altered(path, {"architecture": {"blocks": 10**6}}), "impossible sizes"),
+        (lambda path: altered(path, {"architecture": {"parts": [{"name": "leg"}]}}), "impossible sizes or parts"),
         (lambda path: altered(path, {"architecture": {"latent": 5}}), "wrong size"),
         (lambda path: altered(path, tensors={"prior.exit.bias": torch.full((4,), torch.nan)}), "not finite"),
     ],
@@ -79,12 +85,10 @@ def test_a_field_that_overflows_gives_no_mesh(tmp_path):
 def test_the_bundled_models_are_small_and_state_their_terms():
     assert all(path.stat().st_size <= 8e6 for path in bundled_paths().values())
     assert read_header(OCCUPANCY).card.commercial_use and "Google" in read_header(OCCUPANCY).card.data
-    assert {name: card.commercial_use for name, card in hyperflow.models().items()} == {
-        "airplane": False,
-        "car": False,
-        "chair": False,
-        "objects": True,
-    }
+    cards = hyperflow.models()
+    assert {name for name, card in cards.items() if not card.commercial_use} == {"airplane", "car", "chair"}
+    assert sum(card.commercial_use and card.size > 0 for card in cards.values()) >= 4
+    assert all(card.thumbnail for card in cards.values())
 
 
 def test_a_stored_result_comes_back_and_damage_is_noticed():

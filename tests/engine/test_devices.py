@@ -33,7 +33,7 @@ def test_no_tensor_is_left_on_the_cpu():
     network = Network(Architecture(8, 32, 16, 16, 8, 3, 8)).to("meta")
     with FakeTensorMode(allow_non_fake_inputs=True):
         clouds = torch.empty(2, 700, 3, device="meta")
-        loss = SurfaceObjective(network)(Batch(clouds, clouds, clouds[0, :4]), 0.5)
+        loss = SurfaceObjective(network)(Batch(clouds, clouds, clouds[0, :4], clouds), 0.5)
         latents = network.encode(clouds)
         velocity = network.prior.velocity(torch.zeros((), device="meta"), latents)
         outputs = [loss, velocity, log_density(network.decode(latents), clouds)]

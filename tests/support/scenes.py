@@ -44,5 +44,5 @@ def census():
 
 
 def generate(count=1, seed=0, **options):
-    bpy.ops.hyperflow.generate(model="chair", count=count, seed=seed, resolution=1500, **options)
+    bpy.ops.hyperflow.generate(count=count, seed=seed, resolution=1500, **({"model": "chair"} | options))
     return sorted(bpy.context.selected_objects, key=lambda each: each.name)

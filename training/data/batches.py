@@ -11,6 +11,7 @@ from torch import Tensor
 from hyperflow.checkpoints.card import PRINCIPAL
 from hyperflow.geometry.frames import in_unit_ball, principal_axes
 from hyperflow.geometry.neighbours import take_rows
+from hyperflow.geometry.parts import MIRROR
 from hyperflow.model.surface import draw_jitter
 
 from .flaws import flawed_scans
@@ -28,40 +29,51 @@ class Batch(NamedTuple):
     scans: Tensor
     targets: Tensor
     jitter: Tensor
+    outward: Tensor
+    """For each target point, the mean direction from which it is seen, or zero."""
 
 
 class Batches:
     """Draws from (shapes, points, 3) clouds whose points are in random order. They may be on disk."""
 
-    def __init__(self, shapes: np.ndarray, frame: str, random: np.random.Generator, device: torch.device) -> None:
+    def __init__(
+        self, shapes: np.ndarray, frame: str, random: np.random.Generator, device: torch.device,
+        outward: np.ndarray | None = None, is_round: bool = False,
+    ) -> None:  # fmt: skip
         self.shapes, self._frame, self._random, self._device = shapes, frame, random, device
+        self._outward, self._is_round = outward, is_round
 
-    def varied(self, size: int) -> Iterator[Batch]:
+    def varied(self, size: int, flawed_share: float = FLAWED_SHARE) -> Iterator[Batch]:
         """Random shapes without end: mirrored, half of them reshaped, and some scanned badly."""
         random, on_cpu = self._random, self._device.type == "cpu"
         batches = 1 if on_cpu else max(GPU_EXAMPLES // size, 1)
         while True:
-            targets = self._reshaped(self._targets(random.integers(len(self.shapes), size=batches * size)))
+            targets, outward = self._targets(random.integers(len(self.shapes), size=batches * size))
             # On a CPU, small scans save time. A card wants one size, and gets small scans with points repeated.
             counts = np.broadcast_to(random.choice(SCAN_SIZES, 1 if on_cpu else len(targets)), len(targets))
-            width = int(counts[0]) if on_cpu else SCAN_SIZES[-1]
-            scans, targets = self._scanned(targets, counts, width, random.random(len(targets)) < FLAWED_SHARE)
+            width, flawed = int(counts[0]) if on_cpu else SCAN_SIZES[-1], random.random(len(targets)) < flawed_share
+            scans, targets = self._scanned(self._reshaped(targets), counts, width, flawed)
             jitters = self._tensor(np.array([draw_jitter(random) for _ in range(batches)]))
-            yield from map(Batch, scans.split(size), targets.split(size), jitters)
+            yield from map(Batch, scans.split(size), targets.split(size), jitters, outward.split(size))
 
-    def clean(self, indices: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The scans and targets of these shapes, perhaps mirrored, scanned well."""
-        counts = np.full(len(indices), SCAN_SIZES[-1])
-        return self._scanned(self._targets(indices), counts, SCAN_SIZES[-1], np.zeros(len(indices), bool))
+    def clean(self, indices: np.ndarray, reshaped: bool = False) -> Batch:
+        """These shapes, perhaps mirrored, scanned well."""
+        (targets, outward), counts = self._targets(indices), np.full(len(indices), SCAN_SIZES[-1])
+        targets = self._reshaped(targets) if reshaped else targets
+        scans, targets = self._scanned(targets, counts, SCAN_SIZES[-1], np.zeros(len(indices), bool))
+        return Batch(scans, targets, self._tensor(draw_jitter(self._random)), outward)
 
-    def _targets(self, indices: np.ndarray) -> Tensor:
-        random, count = self._random, self.shapes.shape[1]
-        distinct, places = np.unique(indices, return_inverse=True)
-        clouds = self._tensor(self.shapes[distinct]).repeat(1, 2, 1).unfold(1, count, 1)
-        starts = random.integers(count, size=len(indices))
-        rolled = clouds[torch.from_numpy(places), torch.from_numpy(starts)]
-        rolled[:, 0] *= self._tensor(random.choice([-1, 1], (len(indices), 1)))
-        return rolled.mT
+    def _targets(self, indices: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Points and their outward vectors, each cloud from a random start."""
+        starts = self._random.integers(self.shapes.shape[1], size=len(indices))
+        sides = self._tensor(np.where(self._random.random((len(indices), 1, 1)) < 0.5, MIRROR, 1))
+
+        def drawn(rows: np.ndarray) -> Tensor:
+            rolled = [np.roll(rows[index], start, axis=0) for index, start in zip(indices, starts, strict=True)]
+            return self._tensor(np.array(rolled)) * sides
+
+        points = drawn(self.shapes)
+        return points, torch.zeros_like(points) if self._outward is None else drawn(self._outward)
 
     def _reshaped(self, clouds: Tensor) -> Tensor:
         """Stretched, and warped so that a mirror plane and level parts stay: a seat rises, or a back leans."""
@@ -75,6 +87,9 @@ class Batches:
             y * (1 + amounts[3] * z + 2 * amounts[4] * y) + amounts[5] * z * z.abs(),
             z * (1 + 2 * amounts[6] * z),
         ]
+        if self._is_round:
+            swell = 1 + 2 * amounts[0] * z + 2 * amounts[1] * (z.square() - 0.3) + amounts[2]
+            warped[:2], scales[:, 1] = (x * swell, y * swell), scales[:, 0]
         return (torch.stack(warped, dim=1) * scales[..., None]).mT
 
     def _scanned(self, targets: Tensor, counts: np.ndarray, width: int, flawed: np.ndarray) -> tuple[Tensor, Tensor]:

@@ -9,17 +9,19 @@ from hyperflow.checkpoints.card import UPRIGHT
 from hyperflow.errors import HyperFlowError
 from hyperflow.files.atomic import replacing
 from hyperflow.geometry.frames import in_unit_ball
-from hyperflow.geometry.search import Search
-from hyperflow.geometry.visibility import views_seeing
+from hyperflow.geometry.parts import MIRROR
+from hyperflow.geometry.visibility import outward_vectors, views_seeing
 
 from ..running.settings import Settings
 from .headings import aligning_angles, turned
 from .sources import read_shapes
+from .symmetry import are_mirrored, are_round, distinct, mirror_gap, round_body, spacing_of
 
 POINTS = 4096
 MIN_SHAPES = 5
 HELD_OUT_SHARE = 0.05
 MAX_HELD_OUT = 48
+METRES = (0.01, 30.0)
 SHAPE_BYTES = POINTS * 3 * 2
 
 
@@ -27,41 +29,68 @@ SHAPE_BYTES = POINTS * 3 * 2
 class Dataset:
     train: np.ndarray
     held_out: np.ndarray
+    outward: np.ndarray | None
+    """For each training point, the mean direction from which it is seen. Runs of formats 1 and 2 have none."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the shapes have in common."""
+
+    mirrored: bool
+    is_round: bool
+    size: float
+    """Their median longest side, or 0 if that can hardly be in metres."""
 
 
 def open_dataset(folder: Path) -> Dataset:
-    return Dataset(_mapped(folder / "train.f16"), _mapped(folder / "held_out.f16"))
+    outward = _mapped(folder / "outward.f16") if (folder / "outward.f16").exists() else None
+    return Dataset(_mapped(folder / "train.f16"), _mapped(folder / "held_out.f16"), outward)
 
 
-def prepare_dataset(settings: Settings, folder: Path) -> None:
+def prepare_dataset(settings: Settings, folder: Path, may_be_round: bool = False, is_round: bool = False) -> Survey:
     random = np.random.default_rng(settings.seed)
     raw = folder / "raw.f16"
-    families = []
+    families, sizes = [], []
     try:
         with replacing(raw) as scratch, scratch.open("wb") as file:
             for shape in read_shapes(Path(settings.data), settings.up):
                 families.append(shape.family)
+                sizes.append(shape.size)
                 file.write(_fixed_size(shape.points, random).tobytes())
         if len(families) < MIN_SHAPES:
             raise HyperFlowError(f"{settings.data} holds {len(families)} readable shapes; training needs {MIN_SHAPES}.")
-        _finish(_mapped(raw), _held_out(families, random), settings, folder, random)
+        is_round = is_round or (may_be_round and are_round(_mapped(raw)))
+        mirrored = _finish(_mapped(raw), _held_out(families, random), is_round, settings, folder, random)
     finally:
         raw.unlink(missing_ok=True)
+    size = float(f"{np.median(sizes):.2g}")
+    return Survey(mirrored, is_round, size if METRES[0] <= size <= METRES[1] else 0.0)
 
 
 def _finish(
-    shapes: np.ndarray, held_out: np.ndarray, settings: Settings, folder: Path, random: np.random.Generator
-) -> None:
-    align = settings.frame == UPRIGHT and not settings.keep_headings
+    shapes: np.ndarray, held_out: np.ndarray, is_round: bool, settings: Settings, folder: Path,
+    random: np.random.Generator,
+) -> bool:  # fmt: skip
+    """Gives whether the shapes are mirrored in X."""
+    align = settings.frame == UPRIGHT and not settings.keep_headings and not is_round
     angles = aligning_angles(shapes) if align else np.zeros(len(shapes))
+    mirrored = are_mirrored(shapes, angles)
+    if align and not mirrored and are_mirrored(shapes, angles + np.pi / 2):
+        mirrored, angles = True, angles + np.pi / 2
     for name, chosen in (("train.f16", ~held_out), ("held_out.f16", held_out)):
         with replacing(folder / name) as scratch, scratch.open("wb") as file:
             for index in np.flatnonzero(chosen):
-                points = in_unit_ball(turned(np.unique(shapes[index].astype(float), axis=0), angles[index]))
-                points = _with_mirror_image(points)
+                points = turned(distinct(shapes[index]), angles[index])
+                points = _with_mirror_image(in_unit_ball(round_body(points) if is_round else points))
                 if settings.outer_only:
                     points = _outer_points(points)
                 file.write(_fixed_size(points, random).tobytes())
+    with replacing(folder / "outward.f16") as scratch, scratch.open("wb") as file:
+        for points in _mapped(folder / "train.f16"):
+            spacing = spacing_of(distinct(points))
+            file.write(outward_vectors(points.astype(float), 4 * spacing, 3 * spacing).astype(np.float16).tobytes())
+    return mirrored
 
 
 def _mapped(path: Path) -> np.ndarray:
@@ -83,19 +112,14 @@ def _held_out(families: list[str], random: np.random.Generator) -> np.ndarray:
     return held_out
 
 
-def _spacing(points: np.ndarray) -> float:
-    return float(Search(points).nearest(points, 2)[0][:, 1].mean())
-
-
 def _with_mirror_image(points: np.ndarray) -> np.ndarray:
     """Twice the points, if there are few and the mirror image lies on the same surface."""
-    mirrored = points * [-1, 1, 1]
-    if len(points) < 0.9 * POINTS and Search(points).distances(mirrored).mean() < 1.15 * _spacing(points):
-        return np.concatenate([points, mirrored])
+    if len(points) < 0.9 * POINTS and mirror_gap(points) < 1.15:
+        return np.concatenate([points, points * MIRROR])
     return points
 
 
 def _outer_points(points: np.ndarray) -> np.ndarray:
     # A sparse cloud leaks: an inner point may show through a gap or two, but not to many cameras.
-    outer = views_seeing(points, cell=4.5 * _spacing(points), depth=0.5 * _spacing(points), views=96) > 0.055
+    outer = views_seeing(points, cell=4.5 * spacing_of(points), depth=0.5 * spacing_of(points), views=96) > 0.055
     return points[outer] if outer.any() else points

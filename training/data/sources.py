@@ -32,6 +32,8 @@ class Shape:
     family: str
     """Shapes of one family are near twins, and must not be split between training and holding out."""
     points: np.ndarray
+    size: float = 0.0
+    """The longest side in the file. An archive's clouds have lost theirs."""
 
 
 def read_shapes(data: Path, up: str | None, split: str = "train") -> Iterator[Shape]:
@@ -40,12 +42,14 @@ def read_shapes(data: Path, up: str | None, split: str = "train") -> Iterator[Sh
         raise HyperFlowError(f"{data} does not exist.")
     if not data.is_dir():
         for index, cloud in enumerate(_archived_clouds(data, split)):
-            yield Shape(str(index), _clean(cloud.astype(float) @ TO_Z_UP[up or "z"], f"Shape {index} of {data.name}"))
+            points = _clean(cloud.astype(float) @ TO_Z_UP[up or "z"], f"Shape {index} of {data.name}")
+            yield Shape(str(index), in_unit_ball(points))
         return
     paths = files_in(data, split)
     for path, family in zip(tqdm(paths, "reading", leave=False, disable=None), families_of(paths), strict=True):
         try:
-            yield Shape(family, _read_shape(path, up))
+            points = _read_shape(path, up)
+            yield Shape(family, in_unit_ball(points), float(np.ptp(points, axis=0).max()))
         except HyperFlowError as error:
             tqdm.write(f"Skipped: {error}")
 
@@ -107,4 +111,4 @@ def _clean(points: np.ndarray, name: str) -> np.ndarray:
     points = points[np.isfinite(points).all(axis=1)]
     if len(points) < MIN_POINTS or not np.ptp(points, axis=0).any():
         raise HyperFlowError(f"{name} has no surface, or fewer than {MIN_POINTS} distinct points.")
-    return in_unit_ball(points)
+    return points

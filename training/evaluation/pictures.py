@@ -1,5 +1,6 @@
 """Pictures of shapes and of a run's curves, with no display or graphics driver."""
 
+import base64
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,11 +12,13 @@ from scipy.spatial.transform import Rotation
 
 from hyperflow.files.atomic import replacing
 from hyperflow.geometry.frames import bounding_ball
+from hyperflow.geometry.shape import Mesh
 
 from .validation import ERROR
 
 VIEW = Rotation.from_euler("zx", [-35, -68], degrees=True).as_matrix()
 LIGHT = np.array([-0.35, 0.5, 0.79])
+THUMBNAIL_SIZE = 128
 SURFACE_COLOUR = np.array([176, 200, 230])
 
 
@@ -38,6 +41,12 @@ def draw(points: np.ndarray, faces: np.ndarray | None = None, size: int = 220) -
         for corners, shade in zip(pixels[faces[order]].reshape(-1, 6).tolist(), shades.astype(int), strict=True):
             pen.polygon(corners, fill=tuple(shade))
     return image.reduce(2)
+
+
+def thumbnail(mesh: Mesh) -> str:
+    """As a model's card keeps it."""
+    grey = np.array(draw(mesh.vertices, mesh.faces, THUMBNAIL_SIZE).convert("L"))
+    return base64.b64encode(np.where(grey > SURFACE_COLOUR.max(), 0, grey).astype(np.uint8).tobytes()).decode()
 
 
 def save_sheet(images: Sequence[Image.Image], columns: int, path: Path) -> None:

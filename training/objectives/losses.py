@@ -6,21 +6,24 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hyperflow.geometry.parts import TURNED
 from hyperflow.model import Network, SphericalLogNormal
 from hyperflow.model.network import BASE, log_density
+from hyperflow.model.parts import PRESENCE
 from hyperflow.model.surface import FlowedSurface
 
-from ..data.batches import Batch
+from ..data.batches import FLAWED_SHARE, Batch
+from .parts_fit import PartsFit
+from .profile_fit import profile_loss
+from .terms import NEAR, missing_cost
 
-WEB_DISTANCE = 0.02  # nearer triangles are not shrunk, or thin parts would waste away
-# Small parts, such as wheels and engines, hold few points. Squaring their distance makes them count.
-SMALL_PART, MISSING_WEIGHT = 0.15, 25.0
 FINAL_SMOOTHNESS = 0.4
 # Polish makes a long run's shapes flatter and crisper. It made ten-minute runs generate worse shapes.
 POLISH_MINUTES = 30
 POLISHED_SMOOTHNESS, WRINKLE_WEIGHT, ACROSS_WEIGHT = 0.25, 4.0, 1.5
 VERTICES = (500, 1000, 1400)  # early, late and last
 DIVERGENCE_WEIGHT = 1e-3
+SETTLING, CHOOSING_WEIGHT = 0.2, 0.004
 
 GAUSSIAN_SHARE = 0.2  # of the likelihood objective's time
 LIKELIHOOD_POINTS = 512
@@ -29,6 +32,7 @@ LIKELIHOOD_POINTS = 512
 class Objective(nn.Module):
     trains_prior: bool
     """If not, the prior is fitted to the encoder's latents apart."""
+    flawed_share = FLAWED_SHARE
 
     def __init__(self, network: Network, bfloat16: bool = False, polish: bool = False) -> None:
         super().__init__()
@@ -36,7 +40,7 @@ class Objective(nn.Module):
 
     def posterior(self, scans: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A sampled latent for each scan, with the mean and log deviation that it was drawn from."""
-        mean, log_deviation = self.network.encoder(scans, self.in_bfloat16)
+        mean, log_deviation = self.network.posterior(scans, self.in_bfloat16)
         return mean + log_deviation.exp() * torch.randn_like(mean), mean, log_deviation
 
 
@@ -52,20 +56,40 @@ class SurfaceObjective(Objective):
         surface = FlowedSurface(field, vertices, batch.jitter)
         samples = 256 + vertices // 2
         gaps = surface.gaps(batch.targets, batch.targets[:, -samples * 2 // 3 :], samples)
-        webs = gaps.area_change * (gaps.to_cloud.detach() - WEB_DISTANCE).relu()
+        webs = gaps.area_change * (gaps.to_cloud.detach() - NEAR).relu()
         across = float(np.interp(progress, [0.2, 0.5], [0, ACROSS_WEIGHT * self.polish]))
         smoothness = float(
             np.interp(progress, [0.3, 0.6], [1, POLISHED_SMOOTHNESS if self.polish else FINAL_SMOOTHNESS])
         )
-        from_gaussian = 0.5 * (mean.square() + (2 * log_deviation).exp() - 1) - log_deviation
         loss: Tensor = (
             (gaps.to_cloud + webs).mean()
-            + (gaps.to_surface + gaps.to_surface.clamp(max=SMALL_PART).square() * MISSING_WEIGHT).mean()
+            + missing_cost(gaps.to_surface).mean()
             + gaps.across_surface.mean() * across
             + surface.irregularity(smoothness, WRINKLE_WEIGHT * self.polish).mean()
-            + DIVERGENCE_WEIGHT * from_gaussian.mean()
+            + _divergence(mean, log_deviation)
         )
         return loss
+
+
+class PartsObjective(Objective):
+    """The surface objective for a model of parts. They first find their places, and only then may bend."""
+
+    trains_prior = False
+    flawed_share = 0.1  # these models are for generating, and meshing does not rely on them
+
+    def forward(self, batch: Batch, progress: float) -> Tensor:
+        latents, mean, log_deviation = self.posterior(batch.scans)
+        field = self.network.hypernetwork(latents, self.in_bfloat16)
+        if field.parts[0].form == TURNED:
+            return profile_loss(field, batch.targets, progress) + _divergence(mean, log_deviation)
+        settled = min(progress / SETTLING, 1)
+        fit = PartsFit(field, batch.targets, batch.outward, bend=settled == 1, strictness=settled)
+        choosing = nn.functional.binary_cross_entropy_with_logits(field.weights[..., PRESENCE], fit.needed.float())
+        return fit.loss(joints=settled) + CHOOSING_WEIGHT * choosing + _divergence(mean, log_deviation)
+
+
+def _divergence(mean: Tensor, log_deviation: Tensor) -> Tensor:
+    return DIVERGENCE_WEIGHT * (0.5 * (mean.square() + (2 * log_deviation).exp() - 1) - log_deviation).mean()
 
 
 class LikelihoodObjective(Objective):

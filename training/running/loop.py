@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,16 @@ from tqdm import tqdm
 from hyperflow.checkpoints.card import Card
 from hyperflow.checkpoints.checkpoint import Model, save_model
 from hyperflow.errors import HyperFlowError
+from hyperflow.geometry.parts import TURNED
 from hyperflow.model.threads import only_torch_threads
 from hyperflow.model.triangulation import triangulate
 from hyperflow.shapes.generation import random_shape
 
 from ..data.batches import Batch, Batches
 from ..data.dataset import open_dataset
-from ..evaluation.pictures import draw, save_curves, save_sheet
+from ..evaluation.pictures import draw, save_curves, save_sheet, thumbnail
 from ..evaluation.validation import ERROR, LOG_LIKELIHOOD, validate
-from ..objectives.losses import OBJECTIVES, POLISH_MINUTES
+from ..objectives.losses import OBJECTIVES, POLISH_MINUTES, PartsObjective
 from ..objectives.prior_fitting import fit_prior
 from .accelerator import has_bfloat16
 from .optimiser import Optimiser
@@ -55,9 +57,11 @@ class Trainer:
         torch.manual_seed(self._random.integers(2**63))
         self._bfloat16 = has_bfloat16(team.device)
         self._dataset = open_dataset(folder)
-        self._batches = Batches(self._dataset.train, settings.frame, self._random, team.device)
+        parts, data = network.architecture.parts, self._dataset
+        is_round = bool(parts) and parts[0].form == TURNED
+        self._batches = Batches(data.train, settings.frame, self._random, team.device, data.outward, is_round)
         polish = settings.minutes >= POLISH_MINUTES
-        self._objective = OBJECTIVES[settings.objective](network, self._bfloat16, polish)
+        self._objective = (PartsObjective if parts else OBJECTIVES[settings.objective])(network, self._bfloat16, polish)
         self._optimiser = Optimiser(network.named_parameters(), self._bfloat16)
         self._optimiser.restore(state.optimiser)
         self._losses: list[float] = []
@@ -69,7 +73,7 @@ class Trainer:
     def run(self) -> None:
         state, team = self._state, self._team
         objective = team.sharing_gradients(self._objective)
-        batches = self._batches.varied(state.settings.batch_size)
+        batches = self._batches.varied(state.settings.batch_size, self._objective.flawed_share)
         self._started = time.monotonic() - state.seconds
         last_saved, first_step, failures = state.seconds, state.steps, 0
         layout = "{percentage:3.0f}%|{bar}| {desc}"
@@ -143,12 +147,14 @@ class Trainer:
             command=settings.command,
             minutes=round(self._clock() / 60, 1),
             scores={name: round(state.history[-1][name], 4) for name in shown},
+            parts=list(dict.fromkeys(part.name for part in state.network.architecture.parts)),
+            size=settings.size,
         )
         model = Model(path.stem, state.network, settings.frame, card)
         samples = [
             triangulate(random_shape(model, 0, index), 4000, device=str(self._team.device)) for index in range(8)
         ]
-        save_model(model, path)
+        save_model(replace(model, card=replace(card, thumbnail=thumbnail(samples[0]))), path)
         pictures = [draw(shape.vertices, shape.faces) for shape in samples]
         _try_to_show(lambda: save_sheet(pictures, 4, self._folder / "samples.png"))
 

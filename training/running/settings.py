@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 from hyperflow.checkpoints.card import UPRIGHT
 
+AUTO, ONE_PART = "auto", "1"
+
 
 @dataclass(frozen=True)
 class Settings:
     data: str
     minutes: float = 10.0
     objective: str = "surface"
+    parts: str = AUTO
     frame: str = UPRIGHT
     up: str | None = None
     keep_headings: bool = False
@@ -17,6 +20,7 @@ class Settings:
     batch_size: int = 24
     seed: int = 0
     start_from: str | None = None
+    size: float = 0.0
     source: str = ""
     terms: str = "not stated"
     commercial_use: bool = False

@@ -8,14 +8,13 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from hyperflow.checkpoints.card import migrated_architecture
 from hyperflow.errors import HyperFlowError
 from hyperflow.files.atomic import write_bytes
 from hyperflow.model import Architecture, Network
 
 from .settings import Settings
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 METADATA_KEY = "hyperflow_training"
 
 
@@ -53,7 +52,7 @@ def load_state(path: Path) -> State:
         for key, value in safetensors.torch.load(path.read_bytes()).items():
             group, name = key.split(":")
             groups[group][name] = value
-        network = Network(Architecture(**migrated_architecture(header["architecture"])))
+        network = Network(Architecture.from_stored(header["architecture"]))
         network.load_state_dict(groups["network"])
         header["settings"].pop("fast_cuda", None)  # some states of format 2 have this option, which is no more
         return State(Settings(**header["settings"]), network, groups["optimiser"], **header["progress"])

@@ -7,18 +7,13 @@ import sys
 from dataclasses import fields, replace
 from pathlib import Path
 
-import torch
-
-from hyperflow.checkpoints.card import PRINCIPAL, UPRIGHT
-from hyperflow.checkpoints.catalogue import model_path
-from hyperflow.checkpoints.checkpoint import load_model
+from hyperflow.checkpoints.card import PRINCIPAL
 from hyperflow.errors import HyperFlowError
-from hyperflow.model import Architecture, Network
 
-from ..data.dataset import prepare_dataset
 from ..objectives.losses import OBJECTIVES
 from .loop import STATE_FILE, Trainer
 from .settings import Settings
+from .starting import first_state
 from .state import State, load_state, save_state
 from .team import Team
 
@@ -31,6 +26,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--minutes", type=float, help=f"how long to train, once the data is read (default {Settings.minutes:g})")
     add("--resume", action="store_true", help="carry on an interrupted run, with the options that it had")
     add("--from", dest="start_from", metavar="MODEL", help="fine-tune this model: a name or a file")
+    add("--parts", metavar="auto|1|FILE", help="find the parts (the default), use one flow, or read a layout")
     add("--up", type=str.lower, choices=["x", "y", "z"], help="the files' up axis (default z; glTF is always y)")
     add("--keep-headings", action="store_true", help="the shapes already face -Y: do not turn them")
     add("--any-pose", dest="frame", action="store_const", const=PRINCIPAL, help="the shapes have no common up")
@@ -39,6 +35,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--batch-size", type=int, help=f"shapes a step, in each process (default {Settings.batch_size})")
     add("--seed", type=int)
     add("--device", default="auto", help="auto, cuda, mps or cpu")
+    add("--size", type=float, metavar="METRES", help="a shape's longest side (default: as in the files)")
     add("--source", help="for the model's card: where the data comes from")
     add("--terms", help="for the model's card: the data's licence")
     add("--commercial-use", action="store_true", help="for the model's card: the terms allow commercial use")
@@ -49,12 +46,14 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.error("--minutes must be more than 0")
     if options.batch_size is not None and not 1 <= options.batch_size <= 1024:
         parser.error("--batch-size must be from 1 to 1024")
+    if options.size is not None and not 0 < options.size < math.inf:
+        parser.error("--size must be more than 0")
     if (options.seed or 0) < 0:
         parser.error("--seed must not be negative")
     return options
 
 
-def start_run(options: argparse.Namespace, arguments: list[str], folder: Path, device: torch.device) -> None:
+def start_run(options: argparse.Namespace, arguments: list[str], folder: Path) -> None:
     if (folder / STATE_FILE).exists():
         earlier = load_state(folder / STATE_FILE)
         if earlier.finished:
@@ -63,25 +62,13 @@ def start_run(options: argparse.Namespace, arguments: list[str], folder: Path, d
             raise HyperFlowError(f"{folder} holds an unfinished run: add --resume, or delete that folder.")
     given = {field.name: getattr(options, field.name, None) for field in fields(Settings)}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
-    torch.manual_seed(settings.seed)
-    network, frame = Network(Architecture()), options.frame or UPRIGHT
-    if settings.start_from:
-        parent = load_model(model_path(settings.start_from))
-        network = parent.network
-        # The parent's data stays in the weights, and so do its terms.
-        settings = replace(
-            settings,
-            terms=f"{settings.terms}; fine-tuned from {parent.name}: {parent.card.terms}",
-            commercial_use=settings.commercial_use and parent.card.commercial_use,
-        )
-    settings = replace(settings, frame=frame, command=_shareable_command(options, arguments))
-    prepare_dataset(settings, folder)
-    save_state(State(settings, network), folder / STATE_FILE)
+    settings = replace(settings, command=_shareable_command(options, arguments))
+    save_state(first_state(settings, folder), folder / STATE_FILE)
 
 
 def _shareable_command(options: argparse.Namespace, arguments: list[str]) -> str:
     """The command without its folders, because models get passed on."""
-    paths = {Path(path) for path in (options.data, options.output, options.start_from) if path}
+    paths = {Path(path) for path in (options.data, options.output, options.start_from, options.parts) if path}
     words = [word for argument in arguments for word in argument.split("=", argument.startswith("--"))]
     return shlex.join(["python", "training/train.py", *(Path(w).name if Path(w) in paths else w for w in words)])
 
@@ -103,7 +90,7 @@ def main(arguments: list[str]) -> int:
     try:
         team = Team(options.device)
         if not options.resume:
-            team.led(lambda: start_run(options, arguments, folder, team.device))
+            team.led(lambda: start_run(options, arguments, folder))
         team.led(lambda: print(f"Training on {team.device}. Curves and samples appear in {folder}."))
         Trainer(resumed_state(options, folder), folder, options.output, team).run()
         team.led(lambda: print(f"Wrote {options.output}."))

@@ -1,0 +1,137 @@
+"""Meshes for shapes of several parts: a grid of quads on each part's sphere, which its flow carries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry.edges import length, unit
+from ..geometry.parts import MIRROR, TURNED, PartMap, bodies_of, body_names
+from ..geometry.shape import Mesh
+from ..geometry.sphere import box_lattice, turned_sphere
+from ..geometry.triangles import as_triangles
+from ..geometry.uniting import united
+from .assembly import Assembly
+
+EVENNESS = 0.7  # 1 spaces a box's grid evenly, and 0 crowds it at the edges
+PROFILE_POINTS, TURN_WEIGHT = 1500, 0.15  # a radian of a profile's turning takes as many rings as this length
+TRIAL_FACES, SEAM_FACES = 1000, 8
+JOININGS = 4
+Grid = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class _Body:
+    number: int
+    part: int
+    is_twin: bool
+    directions: np.ndarray
+    faces: np.ndarray
+
+
+class Tessellation:
+    """One mesh of about `faces` faces that suits all the assemblies. It has each part that any of them has."""
+
+    def __init__(self, assemblies: Sequence[Assembly], faces: float, quads: bool) -> None:
+        parts = assemblies[0].field.parts
+        used = np.unique(np.concatenate([each.present for each in assemblies]))
+        count = faces if quads else faces / 2
+        grids = [_turned_grid(assemblies, count)] if parts[0].form == TURNED else _box_grids(assemblies, used, count)
+        self._names = body_names(parts)
+        self._bodies = []
+        for number, (part, is_twin) in enumerate(bodies_of(parts)):
+            if part in used:
+                directions, polygons = grids[list(used).index(part)]
+                polygons = polygons if quads else as_triangles(polygons)
+                self._bodies.append(_Body(number, part, is_twin, directions, polygons[:, :: -1 if is_twin else 1]))
+
+    def pieces(self, assembly: Assembly, radius: float = 1.0, stages: int | None = None) -> list[np.ndarray]:
+        """Each body's vertices."""
+        placed: list[np.ndarray] = []
+        for body in self._bodies:
+            placed.append(
+                placed[-1] * MIRROR if body.is_twin else assembly.carry(body.part, body.directions, radius, stages)
+            )
+        return placed
+
+    def spheres(self) -> list[np.ndarray]:
+        """Where each body's vertices start. A twin starts from the mirror image, or its texture would be reversed."""
+        return [body.directions * (MIRROR if body.is_twin else 1) for body in self._bodies]
+
+    def shown_share(self, assembly: Assembly) -> float:
+        """Of the vertices: those that lie in no other part."""
+        pieces = self.pieces(assembly)
+        own = [piece * MIRROR if body.is_twin else piece for body, piece in zip(self._bodies, pieces, strict=True)]
+        parts = np.repeat([body.part for body in self._bodies], [len(piece) for piece in pieces])
+        return 1 - float(assembly.buried(np.concatenate(own), parts).mean())
+
+    def overlapping(self, pieces: list[np.ndarray]) -> Mesh:
+        """Each body whole."""
+        starts = np.cumsum([0, *map(len, pieces)])
+        faces = np.concatenate([body.faces + start for body, start in zip(self._bodies, starts, strict=False)])
+        numbers = np.concatenate([np.full(len(body.faces), body.number) for body in self._bodies])
+        directions = np.concatenate(self.spheres())[faces]
+        return Mesh(vertices=np.concatenate(pieces), faces=faces, parts=PartMap(self._names, numbers, directions))
+
+    def joined(self, assembly: Assembly, radius: float) -> Mesh:
+        """One closed surface, without what lies inside it."""
+        if len(self._bodies) == 1:
+            return self.overlapping(self.pieces(assembly, radius))
+        for _ in range(JOININGS):
+            union = united(
+                [
+                    (np.c_[piece, sphere, np.full(len(piece), body.number)], body.faces)
+                    for body, piece, sphere in zip(
+                        self._bodies, self.pieces(assembly, radius), self.spheres(), strict=True
+                    )
+                ]
+            )
+            loose = {body.part for body in self._bodies if body.number in union.loose[:, 3].round()}
+            if len(loose) in (0, len(assembly.present)):
+                break
+            assembly.rejoin(np.array(list(loose)))
+        parts = PartMap(self._names, union.values[:, 0, 3].round().astype(np.int64), union.values[..., :3])
+        return Mesh(vertices=union.vertices, faces=union.faces, parts=parts)
+
+
+def joined_parts(assembly: Assembly, faces: int, radius: float) -> Mesh:
+    """One closed surface of about `faces` triangles. Where parts meet, faces are hidden and others are cut."""
+    shown = Tessellation([assembly], TRIAL_FACES, True).shown_share(assembly) if len(assembly.present) > 1 else 1
+    seams = SEAM_FACES * np.sqrt(faces * (len(assembly.present) - 1))
+    tessellation = Tessellation([assembly], max(faces - seams, 1) / max(shown, 0.4), False)
+    return tessellation.joined(assembly, radius)
+
+
+def _box_grids(assemblies: Sequence[Assembly], used: np.ndarray, count: float) -> list[Grid]:
+    """Divisions go by the root of a side's length, so that thin parts stay round and large ones can bend."""
+    fields = [each.field for each in assemblies]
+    sides = np.sqrt(np.mean([field.half_sides[0, used].tolist() for field in fields], axis=0) + 0.01)
+    squareness = np.mean([field.squareness[0, used].tolist() for field in fields], axis=0)
+    copies = np.array([1 + fields[0].parts[part].is_pair for part in used])
+    scales = np.sqrt(count / _quad_count(sides, copies)) * np.linspace(0.7, 1.2, 41)
+    # Even, so that the mirror's plane is a line of the grid.
+    tried = 2 * np.rint(scales[:, None, None] * sides / 2).clip(1).astype(int)
+    grids = []
+    for divisions, k in zip(tried[np.abs(_quad_count(tried, copies) - count).argmin()], squareness, strict=True):
+        even, quads = box_lattice(divisions)
+        grids.append((unit(even + EVENNESS * (np.arctanh(even * np.tanh(k)) / k - even)), quads))
+    return grids
+
+
+def _quad_count(divisions: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    return 2 * (divisions * np.roll(divisions, 1, axis=-1)).sum(axis=-1) @ copies
+
+
+def _turned_grid(assemblies: Sequence[Assembly], count: float) -> Grid:
+    segments = 4 * max(2, round(np.sqrt(count / 2.5) / 4))
+    angles = np.linspace(0, np.pi, PROFILE_POINTS)
+    for _ in range(2):  # the flow may stretch a short arc a hundredfold, which one pass would follow too coarsely
+        meridian, effort = np.stack([np.sin(angles), 0 * angles, np.cos(angles)], axis=1), np.zeros(len(angles) - 1)
+        for each in assemblies:
+            steps = np.diff(each.carry(0, meridian), axis=0)
+            turns = np.abs(np.diff(np.unwrap(np.arctan2(steps[:, 2], steps[:, 0]))))
+            effort += length(steps) + TURN_WEIGHT * np.convolve(turns, [0.5, 0.5])
+        spent = np.r_[0, np.cumsum(effort)]
+        angles = np.interp(np.linspace(0, spent[-1], PROFILE_POINTS), spent, angles)
+    rings = np.linspace(0, PROFILE_POINTS - 1, max(round(count / segments), 4) + 2)[1:-1]
+    return turned_sphere(np.interp(rings, np.arange(PROFILE_POINTS), angles), segments)
