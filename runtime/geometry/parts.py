@@ -30,7 +30,7 @@ class Part:
     """Whether the shape is its own mirror image in X. A part off that plane then comes as a pair."""
     optional: bool = False
     follows: bool = False
-    """Whether it is there exactly when the part before it is."""
+    """Whether it is there exactly when the part before it is. If that is optional, the two are joined."""
     stands: bool = False
     """Whether it is brought down to the floor when it ends near it."""
 

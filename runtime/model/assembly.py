@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..errors import HyperFlowError
 from ..geometry.edges import length, unit
-from ..geometry.parts import BOX, WHEEL
+from ..geometry.parts import BOX, WHEEL, leaders_of
 from ..geometry.search import Search
 from ..geometry.sphere import cube_sphere
 from .parts import PartsField
@@ -39,6 +39,7 @@ class Assembly:
         self.fault = 0.0
         """How far it is from sound as it came: the widest gap between its parts, or how far it overhangs its feet."""
         if len(self._parts) > 1:
+            self._join_followers()
             for part in range(len(self._parts)):
                 self._seat_ends(part)
             self._bring_out_wheels()
@@ -70,6 +71,17 @@ class Assembly:
         """(parts, count): whether each part holds each point. Of a pair, only the one that is stored is asked."""
         unmapped = _mapped(points, np.linalg.inv(self._maps))
         return self._field.contains(self._field.weights.new_tensor(unmapped[None]))[0].numpy()
+
+    def _join_followers(self) -> None:
+        """What comes and goes with an optional part, as a post does with its arm, is lengthened to reach it."""
+        for part, leader in enumerate(leaders_of(self._parts)):
+            if part != leader and self._parts[leader].optional:
+                longest = int(self._field.half_sides[0, part].argmax())
+                ends = ENDS[[longest, longest + 3]]
+                moves = self._inner[leader] - self._probes[part, ends, None]
+                end, goal = np.unravel_index(length(moves).argmin(), moves.shape[:2])
+                outwards = self._probes[part, ends[end]] - self._probes[part].mean(axis=0)
+                self._stretch(part, ends[end], outwards, moves[end, goal], is_rod=True)
 
     def _seat_ends(self, part: int) -> None:
         """An end or an edge that falls just short of another part, or just pokes through it, is put inside."""
@@ -132,7 +144,7 @@ class Assembly:
             feet, middle = self._probes[self._probes[..., 2] < floor + FOOTING][:, 1], self._probes[0, :, 1].mean()
             self.fault = max(self.fault, feet.min() - middle, middle - feet.max())
 
-    def _stretch(self, part: int, end: int, outwards: np.ndarray, move: np.ndarray) -> None:
+    def _stretch(self, part: int, end: int, outwards: np.ndarray, move: np.ndarray, is_rod: bool = False) -> None:
         """Move one end of a part, and leave the other where it is. What must stay round or thin moves whole."""
         affine, aside = np.eye(4), self._probes[part, end, 0]
         if self._parts[part].is_centred:
@@ -140,7 +152,8 @@ class Assembly:
             outwards, move = outwards * [0, 1, 1], move * [0, 1, 1]
         heights = self._probes[part] @ outwards
         span = heights[end] - heights.min()
-        if (self._parts[part].form != BOX and move[1:].any()) or span <= 1.5 * length(move) * length(outwards):
+        too_thin = span <= 1.5 * (-move @ outwards if is_rod else length(move) * length(outwards))
+        if (self._parts[part].form != BOX and move[1:].any()) or too_thin:
             affine[3, :3] = move
         else:
             affine[:, :3] += np.outer(np.r_[outwards, -heights.min()] / span, move)

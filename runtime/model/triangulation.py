@@ -58,16 +58,19 @@ def triangulate(
     check_faces(faces)
     check_range("radius", radius, 1e-3, 10)
     if shape.parts:
-        assembly = assembly_of(shape)
-        if quads:
-            tessellation = Tessellation([assembly], faces, quads)
-            made = tessellation.overlapping(tessellation.pieces(assembly, radius / SPHERE_RADIUS))
-        else:
-            made = joined_parts(assembly, faces, radius / SPHERE_RADIUS)
-        return replace(made, vertices=shape.placement.apply(made.vertices), shape=shape)
+        return mesh_of_parts(shape, assembly_of(shape), faces, quads, radius)
     directions, polygons = sphere_mesh_for([shape], faces, quads, radius, device)
     vertices = shape.placement.apply(carry(field_of(shape, choose_device(device)), directions, radius))
     return Mesh(vertices=vertices, faces=polygons, shape=shape, directions=directions)
+
+
+def mesh_of_parts(shape: Shape, assembly: Assembly, faces: int, quads: bool, radius: float = SPHERE_RADIUS) -> Mesh:
+    if quads:
+        tessellation = Tessellation([assembly], faces, quads)
+        made = tessellation.overlapping(tessellation.pieces(assembly, radius / SPHERE_RADIUS))
+    else:
+        made = joined_parts(assembly, faces, radius / SPHERE_RADIUS)
+    return replace(made, vertices=shape.placement.apply(made.vertices), shape=shape)
 
 
 def sphere_mesh_for(

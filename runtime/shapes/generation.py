@@ -10,8 +10,9 @@ from ..checkpoints.checkpoint import Model
 from ..checkpoints.loading import ModelChoice, load, load_all, warn_of_terms
 from ..geometry.shape import Mesh, Placement, Shape
 from ..limits import DEFAULT_FACES, MAX_COUNT, MAX_SEED, MAX_VARIETY, check_faces, check_range
+from ..model.assembly import Assembly
 from ..model.threads import one_thread
-from ..model.triangulation import assembly_of, triangulate
+from ..model.triangulation import assembly_of, mesh_of_parts, triangulate
 
 AT_ONCE = 16
 DRAWS, SOUND_GAP = 4, 0.08
@@ -55,7 +56,12 @@ def generate_each(
     loaded = warn_of_terms(load_all([load(model, device)], device, commercial_only)[0])
 
     def made(index: int) -> Mesh:
-        mesh = triangulate(random_shape(loaded, seed, index, variety), faces, quads=quads, device=device)
+        shape, assembly = _drawn(loaded, seed, index, variety)
+        mesh = (
+            mesh_of_parts(shape, assembly, faces, quads)
+            if assembly
+            else triangulate(shape, faces, quads=quads, device=device)
+        )
         return mesh.moved(_on_the_floor(mesh.vertices, loaded.card.size)) if real_size else mesh
 
     return _two_at_a_time(made, count)
@@ -75,16 +81,22 @@ def _on_the_floor(vertices: np.ndarray, size: float) -> Placement:
     return Placement(np.eye(3), scale, -scale * np.r_[(low + high)[:2] / 2, low[2]])
 
 
-@torch.no_grad()
 def random_shape(model: Model, seed: int, index: int, variety: float = 1.0) -> Shape:
+    return _drawn(model, seed, index, variety)[0]
+
+
+@torch.no_grad()
+def _drawn(model: Model, seed: int, index: int, variety: float) -> tuple[Shape, Assembly | None]:
     """One whose parts lie far apart, or that would topple, is drawn again. After a few tries the soundest is kept."""
     network, random = model.network, np.random.default_rng([seed, index])
-    drawn: list[tuple[float, Shape]] = []
+    drawn = []
     for _ in range(DRAWS):
         noise = random.normal(0, variety, (1, network.architecture.latent))
         latent = network.prior.to_latent(torch.tensor(noise, dtype=torch.float32, device=network.device))
         shape = model.shape(latent, network.decode(latent), Placement.identity())
-        if not shape.parts or (gap := assembly_of(shape).fault) < SOUND_GAP:
-            return shape
-        drawn.append((gap, shape))
-    return min(drawn, key=lambda each: each[0])[1]
+        if not shape.parts:
+            return shape, None
+        drawn.append((shape, assembly := assembly_of(shape)))
+        if assembly.fault < SOUND_GAP:
+            break
+    return min(drawn, key=lambda each: each[1].fault)

@@ -13,7 +13,7 @@ from hyperflow.model.parts import PRESENCE
 from hyperflow.model.surface import FlowedSurface
 
 from ..data.batches import FLAWED_SHARE, Batch
-from .parts_fit import PartsFit
+from .parts_fit import SIDEWAYS, PartsFit
 from .profile_fit import profile_loss
 from .terms import NEAR, missing_cost
 
@@ -85,7 +85,8 @@ class PartsObjective(Objective):
         settled = min(progress / SETTLING, 1)
         fit = PartsFit(field, batch.targets, batch.outward, bend=settled == 1, strictness=settled)
         choosing = nn.functional.binary_cross_entropy_with_logits(field.weights[..., PRESENCE], fit.needed.float())
-        return fit.loss(joints=settled) + CHOOSING_WEIGHT * choosing + _divergence(mean, log_deviation)
+        sideways = float(np.interp(progress, [0.5, 0.7], [SIDEWAYS, 1]))
+        return fit.loss(settled, sideways) + CHOOSING_WEIGHT * choosing + _divergence(mean, log_deviation)
 
 
 def _divergence(mean: Tensor, log_deviation: Tensor) -> Tensor:

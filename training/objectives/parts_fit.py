@@ -66,12 +66,13 @@ class PartsFit:
         """(batch, probes): from each probe to the nearest needed part."""
         return self._to_needed.amin(dim=1)
 
-    def loss(self, joints: float = 1.0) -> Tensor:
+    def loss(self, joints: float = 1.0, sideways: float = SIDEWAYS) -> Tensor:
+        """More `sideways` draws tips and edges out to their ends. Early on it would make parts cover each other."""
         ghostly = torch.rand_like(self.probes[..., 0]) < GHOST
         part = torch.where(ghostly, self._distances.min(dim=1).indices, self._to_needed.min(dim=1).indices)
         nearest = self._nearest.gather(1, part[:, None])[:, 0]
         found = folded(self._mesh.points(self._faces.gather(1, nearest), self._places[nearest]), self.field.parts)
-        misses = _gap(found - self.probes, take_rows(self._normals, nearest), self._spacings.gather(1, part))
+        misses = _gap(found - self.probes, take_rows(self._normals, nearest), self._spacings.gather(1, part), sideways)
         return (
             missing_cost(misses).mean()
             + (self._outside * torch.where(self.needed, 1, GHOST / 2)).sum(dim=1).mean()
@@ -193,8 +194,8 @@ class PartsFit:
         ).sum(dim=1)
 
 
-def _gap(offsets: Tensor, normals: Tensor, spacing: Tensor | float) -> Tensor:
+def _gap(offsets: Tensor, normals: Tensor, spacing: Tensor | float, sideways: float = SIDEWAYS) -> Tensor:
     """The distance to a surface from the offset to its nearest sample. More samples must not look like a closer fit."""
     across = (offsets * normals).sum(dim=-1).square()
     along = (offsets.square().sum(dim=-1) - across).clamp(min=1e-10).sqrt()
-    return (across + (along - (1 - SIDEWAYS) * along.clamp(max=spacing)).square() + 1e-8).sqrt()
+    return (across + (along - (1 - sideways) * along.clamp(max=spacing)).square() + 1e-8).sqrt()
