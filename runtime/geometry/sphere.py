@@ -1,6 +1,5 @@
 """Sphere meshes of any resolution."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -23,7 +22,8 @@ def unit_sphere(vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
     return vertices, faces
 
 
-def box_lattice(divisions: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(maxsize=256)
+def box_lattice(divisions: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Vertices on the cube from -1 to 1, so divided along each axis, and quads whose diagonals mirror in X."""
     counts, sides = np.array(divisions), []
     for axis in range(3):
@@ -40,9 +40,9 @@ def box_lattice(divisions: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.n
 
 def cube_sphere(face_count: int) -> tuple[np.ndarray, np.ndarray]:
     """Unit vertices and about `face_count` quads: a cube's six grids, at equal angles."""
-    lattice, quads = box_lattice([max(2, round(np.sqrt(face_count / 6)))] * 3)
+    lattice, quads = box_lattice((max(2, round(np.sqrt(face_count / 6))),) * 3)
     vertices = np.tan(lattice * np.pi / 4)
-    return vertices / np.linalg.norm(vertices, axis=1, keepdims=True), quads
+    return vertices / np.linalg.norm(vertices, axis=1, keepdims=True), quads.copy()
 
 
 def turned_sphere(latitudes: np.ndarray, segments: int) -> tuple[np.ndarray, np.ndarray]:

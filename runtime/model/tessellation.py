@@ -15,7 +15,7 @@ from .assembly import Assembly
 
 EVENNESS = 0.7  # 1 spaces a box's grid evenly, and 0 crowds it at the edges
 PROFILE_POINTS, TURN_WEIGHT = 1500, 0.15  # a radian of a profile's turning takes as many rings as this length
-TRIAL_FACES, SEAM_FACES = 1000, 8
+TRIAL_FACES, SEAM_FACES = 600, 13
 JOININGS = 4
 Grid = tuple[np.ndarray, np.ndarray]
 
@@ -98,7 +98,7 @@ def joined_parts(assembly: Assembly, faces: int, radius: float) -> Mesh:
     """One closed surface of about `faces` triangles. Where parts meet, faces are hidden and others are cut."""
     shown = Tessellation([assembly], TRIAL_FACES, True).shown_share(assembly) if len(assembly.present) > 1 else 1
     seams = SEAM_FACES * np.sqrt(faces * (len(assembly.present) - 1))
-    tessellation = Tessellation([assembly], max(faces - seams, 1) / max(shown, 0.4), False)
+    tessellation = Tessellation([assembly], max(faces - seams, 1) / max(shown, 0.6), False)
     return tessellation.joined(assembly, radius)
 
 
@@ -113,7 +113,7 @@ def _box_grids(assemblies: Sequence[Assembly], used: np.ndarray, count: float) -
     tried = 2 * np.rint(scales[:, None, None] * sides / 2).clip(1).astype(int)
     grids = []
     for divisions, k in zip(tried[np.abs(_quad_count(tried, copies) - count).argmin()], squareness, strict=True):
-        even, quads = box_lattice(divisions)
+        even, quads = box_lattice(tuple(divisions))
         grids.append((unit(even + EVENNESS * (np.arctanh(even * np.tanh(k)) / k - even)), quads))
     return grids
 

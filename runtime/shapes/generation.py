@@ -64,13 +64,13 @@ def generate_each(
         )
         return mesh.moved(_on_the_floor(mesh.vertices, loaded.card.size)) if real_size else mesh
 
-    return _two_at_a_time(made, count)
+    return _in_batches(made, count, 1 if loaded.network.architecture.parts else 2)
 
 
-def _two_at_a_time(made: Callable[[int], Mesh], count: int) -> Iterator[Mesh]:
-    """Half the work holds the interpreter's lock, so more threads would gain nothing."""
+def _in_batches(made: Callable[[int], Mesh], count: int, workers: int) -> Iterator[Mesh]:
+    """Joining parts uses all the cores by itself, and other libraries' idle threads would spin in its way."""
     for start in range(0, count, AT_ONCE):
-        with one_thread(), ThreadPoolExecutor(2, initializer=torch.set_num_threads, initargs=(1,)) as threads:
+        with one_thread(), ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as threads:
             meshes = list(threads.map(made, range(start, min(start + AT_ONCE, count))))
         yield from meshes
 

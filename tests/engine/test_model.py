@@ -8,10 +8,10 @@ from clouds import sphere
 from hyperflow import HyperFlowError
 from hyperflow.checkpoints.catalogue import bundled_paths
 from hyperflow.checkpoints.loading import load
-from hyperflow.model import Architecture, Network, SphericalLogNormal, VelocityField
+from hyperflow.model import Architecture, Network, PartsField, SphericalLogNormal, VelocityField
 from hyperflow.model.network import log_density
 from hyperflow.model.prior import LatentFlow
-from hyperflow.model.triangulation import field_of
+from hyperflow.model.triangulation import flows_of
 from hyperflow.shapes.generation import random_shape
 
 
@@ -85,7 +85,8 @@ def test_dopri5_and_its_adjoint_agree_with_the_closed_form(field, backwards):
 
 @pytest.mark.parametrize("name", bundled_paths())
 def test_a_bundled_models_mesh_is_the_dopri5_solution(name):
-    field = field_of(random_shape(load(name, "cpu"), 0, 0))
+    field = flows_of(random_shape(load(name, "cpu"), 0, 0))
+    field = field._field() if isinstance(field, PartsField) else field
     points = torch.tensor(sphere(200) / 2).float()
     assert (field.flow(points)[0] - field.integrate(points)[0]).norm(dim=2).max() < 1e-3
 

@@ -14,7 +14,7 @@ BOXES = np.array([box(2000, seed) * [0.8, 0.2, 0.5] for seed in range(6)], np.fl
 @pytest.mark.parametrize(("frame", "order"), [("upright", [1, 2, 0]), ("principal", [0, 1, 2])])
 def test_scans_lie_on_their_targets_in_the_models_frame(frame, order):
     torch.manual_seed(0)
-    scans, targets, _ = next(Batches(BOXES, frame, np.random.default_rng(0), DEVICE).varied(64))
+    scans, targets, *_ = next(Batches(BOXES, frame, np.random.default_rng(0), DEVICE).varied(64))
     gaps = torch.cdist(scans, targets).amin(dim=2).mean(dim=1)
     assert gaps.median() < 0.03 < gaps.max()
     assert targets.std(dim=1).mean(dim=0).argsort().tolist() == order
