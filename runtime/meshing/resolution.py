@@ -10,6 +10,7 @@ from ..geometry.search import Search
 from ..geometry.shape import Mesh
 from ..geometry.triangles import as_triangles, is_closed
 from ..limits import check_faces
+from ..model.threads import one_thread
 from ..model.triangulation import triangulate
 from .report import about_face_count
 
@@ -20,7 +21,8 @@ def remesh(mesh: Mesh, faces: int, quads: bool = False, device: str = "auto") ->
     """The same surface with `faces` triangles, or about as many quads. Colours and distances carry over."""
     check_faces(faces)
     if mesh.shape is not None and mesh.is_flowed and is_closed(mesh.faces):
-        result = triangulate(mesh.shape, faces, quads=quads, device=device)
+        with one_thread():  # as when it was made: more threads round differently
+            result = triangulate(mesh.shape, faces, quads=quads, device=device)
     elif quads:
         raise HyperFlowError(QUADS_NEED_SPHERE)
     else:

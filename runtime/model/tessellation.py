@@ -98,7 +98,7 @@ def joined_parts(assembly: Assembly, faces: int, radius: float) -> Mesh:
     """One closed surface of about `faces` triangles. Where parts meet, faces are hidden and others are cut."""
     shown = Tessellation([assembly], TRIAL_FACES, True).shown_share(assembly) if len(assembly.present) > 1 else 1
     seams = SEAM_FACES * np.sqrt(faces * (len(assembly.present) - 1))
-    tessellation = Tessellation([assembly], max(faces - seams, 1) / max(shown, 0.6), False)
+    tessellation = Tessellation([assembly], max(faces - seams, 1) / max(shown, 0.4), False)
     return tessellation.joined(assembly, radius)
 
 

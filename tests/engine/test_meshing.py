@@ -40,7 +40,8 @@ def test_a_chair_is_recognised_any_way_up_but_only_if_research_models_are_asked_
     fitted, guessed = (hyperflow.mesh(points, model="all", fit=fit) for fit in (True, False))
     assert fitted.model == guessed.model == "chair" and "not cleared for commercial use" in fitted.warnings[-1]
     assert fitted.fit_error < 0.7 * guessed.fit_error < 0.02
-    assert hyperflow.mesh(points).model == hyperflow.mesh(points, model="all", commercial_only=True).model == "objects"
+    assert hyperflow.mesh(points).model == "objects"
+    assert hyperflow.mesh(points, model="all", commercial_only=True).model == "seat"
 
 
 def test_the_sphere_topology_has_no_hole_and_every_result_has_a_flow():

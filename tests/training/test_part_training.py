@@ -137,6 +137,11 @@ def test_a_bad_layout_names_its_fault(tmp_path, text, words):
         read_layout(tmp_path / "bad.toml")
 
 
+def test_a_layout_may_be_typed_in_any_case(tmp_path):
+    (tmp_path / "typed.toml").write_text(LEG.replace("size", "Size") + 'FORM = "Wheel"')
+    assert read_layout(tmp_path / "typed.toml") == (replace(LEGS, form="wheel", mirrored=False),)
+
+
 def test_the_bundled_layouts_are_those_of_the_bundled_models():
     paths = list((ROOT / "training/layouts").glob("*.toml"))
     for path in paths:

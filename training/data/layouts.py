@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hyperflow.errors import HyperFlowError
 from hyperflow.files.atomic import write_bytes
-from hyperflow.geometry.parts import Part, parts_from
+from hyperflow.geometry.parts import BOX, Part, parts_from
 
 KEYS = ("name", "centre", "size", "turn", "form", "stiffness", "optional", "follows", "stands")
 
@@ -18,6 +18,8 @@ def read_layout(path: Path) -> tuple[Part, ...]:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("part")
         if not isinstance(tables, list) or not tables:
             raise ValueError("it has no [[part]]")
+        tables = [{key.lower(): value for key, value in dict(table).items()} for table in tables]
+        tables = [table | {"form": str(table.get("form", BOX)).lower()} for table in tables]
         for number, table in enumerate(tables, 1):
             if strange := [key for key in table if key not in KEYS]:
                 raise ValueError(f"part {number} has '{strange[0]}', which is none of {', '.join(KEYS)}")
