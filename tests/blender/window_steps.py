@@ -105,7 +105,7 @@ def install():
 
 def chair_cloud():
     with viewport():
-        bpy.ops.hyperflow.generate(model="chair", count=1, seed=3)
+        bpy.ops.hyperflow.generate(model="chair", count=1, seed=3, real_size=False)
     vertices = np.array([vertex.co for vertex in bpy.context.view_layer.objects.active.data.vertices])
     return np.random.default_rng(0).permutation(vertices)[:500] * 3
 
