@@ -74,7 +74,8 @@ def load_model(path: Path, device: torch.device | str = "cpu") -> Model:
         architecture = Architecture.from_stored(header.architecture)
     except (TypeError, ValueError) as error:
         raise damaged(path, "it declares impossible sizes or parts") from error
-    if not _plausible(architecture, path.stat().st_size):
+    complete = header.architecture.keys() | {"blocks", "parts"} == vars(architecture).keys()
+    if not complete or not _plausible(architecture, path.stat().st_size):
         raise damaged(path, "it is cut short or declares impossible sizes")
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
         network = Network(architecture)
