@@ -31,6 +31,10 @@ def standing(vertices: np.ndarray, faces: np.ndarray) -> Placement:
         unit(areas[flush[:, best]].sum(axis=0)) if sizes @ flush[:, best] > LEAST_BASE * sizes.sum() else -np.eye(3)[2]
     )
     rotation = Rotation.align_vectors([0, 0, -1], down)[0].as_matrix()
-    turned = vertices @ rotation.T
-    low, high = turned.min(axis=0), turned.max(axis=0)
-    return Placement(rotation, 1.0, -np.r_[(low + high)[:2] / 2, low[2]])
+    return Placement(rotation, 1.0, -foot_of(vertices @ rotation.T))
+
+
+def foot_of(points: np.ndarray) -> np.ndarray:
+    """The middle of the bottom of their box."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    return np.r_[(low + high)[:2] / 2, low[2]]

@@ -73,8 +73,8 @@ class Network(nn.Module):
         """The latents' means and log deviations."""
         return self.encoder.forward(folded(clouds, self.architecture.parts), mixed_precision)
 
-    def decode(self, latents: Tensor, mixed_precision: bool = False) -> Flows:
-        return self.hypernetwork.forward(latents, mixed_precision)
+    def decode(self, latents: Tensor) -> Flows:
+        return self.hypernetwork.forward(latents)
 
 
 def log_density(field: VelocityField, points: Tensor, base: SphericalLogNormal = BASE) -> Tensor:

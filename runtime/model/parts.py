@@ -45,6 +45,12 @@ def part_frames(parts: tuple[Part, ...], stages: int) -> Tensor:
     return torch.stack([torch.eye(3)[order] for order in orders])
 
 
+def gibbs_vector(part: Part) -> np.ndarray:
+    """Its usual turn, in the form that a pose holds."""
+    quaternion = Rotation.from_euler("xyz", part.turn, degrees=True).as_quat()
+    return quaternion[:3] / quaternion[3]
+
+
 def folded(points: Tensor, parts: tuple[Part, ...]) -> Tensor:
     """Points with the shape's symmetry taken out: on one side of the mirror, or in the plane of the profile."""
     if parts and parts[0].form == TURNED:
@@ -151,8 +157,7 @@ def _rules(parts: tuple[Part, ...], stages: int, width: int, device: torch.devic
     sources = np.arange(len(parts) * (POSE + stages * sum(sizes))).reshape(len(parts), -1)
     signs, homes = np.ones(sources.shape, np.float32), np.zeros(sources.shape, np.float32)
     for part, source, sign, home in zip(parts, sources, signs, homes, strict=True):
-        turn = Rotation.from_euler("xyz", part.turn, degrees=True).as_quat()
-        home[CENTRE], home[LOG_SIZE], home[TURN] = part.centre, np.log(np.divide(part.size, 2)), turn[:3] / turn[3]
+        home[CENTRE], home[LOG_SIZE], home[TURN] = part.centre, np.log(np.divide(part.size, 2)), gibbs_vector(part)
         if part.is_centred:
             sign[CENTRE][0] = sign[TURN][1:] = home[TURN][1:] = 0
         if part.form == TURNED:

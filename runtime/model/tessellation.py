@@ -7,6 +7,7 @@ import numpy as np
 
 from ..geometry.edges import length, unit
 from ..geometry.parts import MIRROR, TURNED, PartMap, bodies_of, body_names
+from ..geometry.pieces import joined
 from ..geometry.shape import Mesh
 from ..geometry.sphere import box_lattice, turned_sphere
 from ..geometry.triangles import as_triangles
@@ -67,13 +68,12 @@ class Tessellation:
 
     def overlapping(self, pieces: list[np.ndarray]) -> Mesh:
         """Each body whole."""
-        starts = np.cumsum([0, *map(len, pieces)])
-        faces = np.concatenate([body.faces + start for body, start in zip(self._bodies, starts, strict=False)])
+        vertices, faces = joined([(piece, body.faces) for piece, body in zip(pieces, self._bodies, strict=True)])
         numbers = np.concatenate([np.full(len(body.faces), body.number) for body in self._bodies])
         directions = np.concatenate(self.spheres())[faces]
-        return Mesh(vertices=np.concatenate(pieces), faces=faces, parts=PartMap(self._names, numbers, directions))
+        return Mesh(vertices=vertices, faces=faces, parts=PartMap(self._names, numbers, directions))
 
-    def joined(self, assembly: Assembly, radius: float) -> Mesh:
+    def united(self, assembly: Assembly, radius: float) -> Mesh:
         """One closed surface, without what lies inside it."""
         if len(self._bodies) == 1:
             return self.overlapping(self.pieces(assembly, radius))
@@ -99,7 +99,7 @@ def joined_parts(assembly: Assembly, faces: int, radius: float) -> Mesh:
     shown = Tessellation([assembly], TRIAL_FACES, True).shown_share(assembly) if len(assembly.present) > 1 else 1
     seams = SEAM_FACES * np.sqrt(faces * (len(assembly.present) - 1))
     tessellation = Tessellation([assembly], max(faces - seams, 1) / max(shown, 0.4), False)
-    return tessellation.joined(assembly, radius)
+    return tessellation.united(assembly, radius)
 
 
 def _box_grids(assemblies: Sequence[Assembly], used: np.ndarray, count: float) -> list[Grid]:

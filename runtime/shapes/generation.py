@@ -9,6 +9,7 @@ import torch
 from ..checkpoints.checkpoint import Model
 from ..checkpoints.loading import ModelChoice, load, load_all, warn_of_terms
 from ..geometry.shape import Mesh, Placement, Shape
+from ..geometry.standing import foot_of
 from ..limits import DEFAULT_FACES, MAX_COUNT, MAX_SEED, MAX_VARIETY, check_faces, check_range
 from ..model.assembly import Assembly
 from ..model.threads import one_thread
@@ -76,9 +77,8 @@ def _in_batches(made: Callable[[int], Mesh], count: int, workers: int) -> Iterat
 
 
 def _on_the_floor(vertices: np.ndarray, size: float) -> Placement:
-    low, high = vertices.min(axis=0), vertices.max(axis=0)
-    scale = size / float(np.max(high - low)) or 1.0
-    return Placement(np.eye(3), scale, -scale * np.r_[(low + high)[:2] / 2, low[2]])
+    scale = size / float(np.ptp(vertices, axis=0).max()) or 1.0
+    return Placement(np.eye(3), scale, -scale * foot_of(vertices))
 
 
 def random_shape(model: Model, seed: int, index: int, variety: float = 1.0) -> Shape:

@@ -10,7 +10,7 @@ from torch import Tensor
 from hyperflow.geometry.parts import MIRROR, Part
 from hyperflow.model import PartsField
 from hyperflow.model.field import layer_shapes
-from hyperflow.model.parts import CENTRE, LOG_SIZE, POSE, POSE_REACH, TURN, part_frames
+from hyperflow.model.parts import CENTRE, LOG_SIZE, POSE, POSE_REACH, TURN, gibbs_vector, part_frames
 
 from ..data.batches import Batches
 from .parts_fit import PartsFit
@@ -89,8 +89,7 @@ class _Search:
             (home + usual[CENTRE]).clamp(-1, 1),
             (torch.tensor(part.size) * usual[LOG_SIZE].exp()).clamp(0.02, 2),
         )
-        turn = Rotation.from_euler("xyz", part.turn, degrees=True).as_quat()
-        gibbs = torch.tensor(turn[:3] / turn[3]).float()
+        gibbs = torch.tensor(gibbs_vector(part)).float()
         if part.mirrored:
             centre[0] = centre[0].clamp(min=0.02) * part.is_pair
             usual[TURN][1:] *= part.is_pair
