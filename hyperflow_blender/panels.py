@@ -11,6 +11,7 @@ from . import models
 from .installation import chosen_python, preferences, private_python
 from .operators.aligning import ALIGNED, COMPARED, comparison_lines
 from .operators.base import current_job
+from .operators.results import scan_to_bake
 from .scene_reading import checksum
 
 CHARACTER_WIDTH = 7.2
@@ -94,12 +95,12 @@ class HYPERFLOW_PT_mesh(SidebarPanel):
         header, body = layout.panel("hyperflow_more", default_closed=True)
         header.label(text="More")
         if body:
-            quads = ["quads"] if settings.topology == "sphere" else []
+            quads = ["quads", "multiresolution"] if settings.topology == "sphere" else []
             crop = body.column()
             crop.use_property_split, crop.use_property_decorate = True, False
             crop.prop_search(settings, "box", context.scene, "objects")
-            self.properties(settings, "smoothing", "split", "size", "resolution", "method", "trim", layout=body)
-            self.properties(settings, "distances", "topology", *quads, "fit", "model", layout=body)
+            self.properties(settings, "smoothing", "split", "size", "resolution", "method", "mirror", layout=body)
+            self.properties(settings, "trim", "distances", "topology", *quads, "fit", "model", layout=body)
             _draw_terms(body, context, settings.model)
             body.prop(preferences(), "commercial_only", text="Commercial Use Only")
 
@@ -142,8 +143,11 @@ class HYPERFLOW_PT_asset(SidebarPanel):
     bl_label = "Game Asset"
 
     def draw(self, context: Any) -> None:
-        self.properties(context.scene.hyperflow.mesh, "faces", "texture_size")
+        self.properties(context.scene.hyperflow.mesh, "faces", "texture_size", "cage")
         self.layout.operator("hyperflow.game_asset", icon="TEXTURE")
+        if scan_to_bake(context):
+            self.properties(context.scene.hyperflow.tools, "texture_size")
+            self.layout.operator("hyperflow.bake", text="Bake onto Active")
 
 
 class HYPERFLOW_PT_result(SidebarPanel):
@@ -166,6 +170,8 @@ class HYPERFLOW_PT_result(SidebarPanel):
             layout.label(text=f"{(data.surface or 'solid').title()}, fit error {data.fit_error:.3g}")
         if data.method:
             draw_text(layout, context, f"{data.guessed:.0%} guessed. By {data.method}, because {data.reason}.")
+        if data.webs:
+            layout.label(text=f"Handles spanned by a web: {data.webs}")
         for line in printing_lines(obj):
             draw_text(layout, context, line)
         if data.is_property_set("stored"):
@@ -173,7 +179,7 @@ class HYPERFLOW_PT_result(SidebarPanel):
             layout.operator("hyperflow.remesh")
             if obj.data.color_attributes:
                 self.properties(context.scene.hyperflow.tools, "texture_size")
-                layout.operator("hyperflow.bake")
+                layout.operator("hyperflow.bake", text="Bake Colours")
 
 
 class HYPERFLOW_PT_generate(SidebarPanel):

@@ -8,7 +8,8 @@ import bpy
 import numpy as np
 
 from ..runtime.bridge.protocol import Message
-from .materials import COLOUR_ATTRIBUTE, colour_material, texture_material
+from .materials import COLOUR_ATTRIBUTE, colour_material, morph_material, texture_material
+from .multiresolution import add_multiresolution
 from .scene_reading import CLASS_ATTRIBUTE, VECTORS, checksum, positions, signature
 
 DISTANCE_ATTRIBUTE = "distance_to_cloud"
@@ -55,13 +56,23 @@ def add_object(
         obj[OFFSET_PROPERTY] = list(beside[OFFSET_PROPERTY])
     arrays = result.arrays
     if "normal_map" in arrays:
-        data.materials.append(texture_material(name, arrays.get("texture"), arrays["normal_map"]))
+        data.materials.append(
+            texture_material(name, arrays.get("texture"), arrays["normal_map"], arrays.get("displacement"))
+        )
+    elif "stops" in arrays:
+        for index, colours in enumerate(arrays["stops"], 2):
+            data.attributes.new(f"{COLOUR_ATTRIBUTE} {index}", "FLOAT_COLOR", "POINT").data.foreach_set(
+                "color", colours.ravel()
+            )
+        data.materials.append(morph_material(name, len(arrays["stops"])))
     elif "colours" in arrays and "faces" in arrays:
         data.materials.append(colour_material())
-    if "stored" in arrays:  # textures count as work on the mesh, which another resolution would lose
+    if "sculpt" in arrays:
+        add_multiresolution(context, obj, result.values["levels"], arrays["lattice"], arrays["sculpt"])
+    if "stored" in arrays:  # textures and sculpts count as work on the mesh, which another resolution would lose
         data.hyperflow.checksum, data.hyperflow.signature = (
             checksum(data),
-            "" if "normal_map" in arrays else signature(obj),
+            "" if {"normal_map", "sculpt"} & arrays.keys() else signature(obj),
         )
         data.hyperflow.sphere, data.hyperflow.stored = result.values["sphere"], str(arrays["stored"].data, "ascii")
     return obj

@@ -98,6 +98,10 @@ class CloudOptions:
 class AssetOptions:
     faces: _faces(limits.ASSET_FACES)
     texture_size: _texture_size(limits.ASSET_TEXTURE)
+    cage: BoolProperty(
+        name="Quad Cage",
+        description="One grid of quads with few UV seams, and a displacement map. Holes through it are spanned",
+    )
 
 
 class AlignOptions:
@@ -111,7 +115,11 @@ class MeshOptions:
         description="Whether the mesh may have holes and separate parts",
         items=[
             ("auto", "Follow the Object", "Holes and separate parts, where the points show them"),
-            ("sphere", "Sphere", "One piece without holes. All such meshes share one UV layout"),
+            (
+                "sphere",
+                "Sphere",
+                "One piece with all the detail, and a web in each hole. All such meshes share one UV layout",
+            ),
         ],
     )
     method: EnumProperty(
@@ -123,13 +131,23 @@ class MeshOptions:
             ("normals", "Normals", "A solid from many points that lie all round it"),
             ("network", "Network", "A solid from few or noisy points, or with a side missing"),
             ("volume", "Volume", "The outside of points that fill a body"),
+            ("tubes", "Tubes", "Tubes along twigs, wires and lattices"),
+            ("walls", "Walls", "A hollow thing with thin walls, such as an open box"),
         ],
     )
     resolution: _faces(0, 0, ". 0 suits it to the cloud")
     quads: _quads()
+    multiresolution: BoolProperty(
+        name="Multiresolution", description="A light cage of quads, with the detail in a modifier, ready to sculpt"
+    )
     fit: BoolProperty(
         name="Fit to Points",
         description="Follow the points closely. If off, show the model's first guess",
+        default=True,
+    )
+    mirror: BoolProperty(
+        name="Use Symmetry",
+        description="Take a missing side from the thing's own mirror image, if the points bear that out",
         default=True,
     )
     trim: BoolProperty(name="Trim Unseen Sides", description="Remove faces far from any point, leaving the mesh open")
@@ -162,7 +180,7 @@ class GenerateOptions:
 
 
 class SurfaceOptions:
-    resolution: _faces(limits.DEFAULT_FACES)
+    resolution: _faces(0, 0, ". 0 suits it to the shapes")
     quads: _quads()
 
 
@@ -245,6 +263,7 @@ class ResultData(bpy.types.PropertyGroup):
     method: StringProperty(name="Method", description="How its surface was made")
     reason: StringProperty(name="Reason", description="Why that method was used")
     guessed: FloatProperty(name="Guessed", description="The share of its area that is far from all the points")
+    webs: IntProperty(name="Webs", description="How many of the scan's handles are spanned, to make it a sphere")
     pieces: IntProperty(name="Pieces", description="How many separate pieces it has")
     volume: FloatProperty(name="Volume", description="What it encloses before the object's scale, or 0 if it is open")
     sphere: BoolProperty(name="Sphere Topology", description="Whether the mesh is the image of spheres")

@@ -6,7 +6,7 @@ from .errors import HyperFlowError
 
 MIN_POINTS, MAX_POINTS = 32, 100_000_000
 MIN_FACES, MAX_FACES = 100, 2_000_000
-DEFAULT_FACES = 20_000
+DEFAULT_FACES, DETAILED_FACES = 20_000, 120_000  # of a flow alone, and of an animation between scans
 ASSET_FACES, ASSET_TEXTURE = 5000, 2048
 MAX_COUNT = 1000
 MAX_SCANS = 200

@@ -18,8 +18,9 @@ from ..ties import anchor, tie
 from .base import JobOperator, request
 from .results import cloud_of, first_surface
 
+CAGE_FACES = 6000
 SHARED_OPTIONS = ("quality", "surface", "smoothing", "remove_ground", "upright")
-FACTS = ("model", "fit_error", "surface", "method", "reason", "guessed")
+FACTS = ("model", "fit_error", "surface", "method", "reason", "guessed", "webs")
 
 
 class CloudOperator(CloudOptions, JobOperator):
@@ -93,8 +94,10 @@ class HYPERFLOW_OT_mesh(MeshOptions, CloudOperator):
     model: model_name(models.AUTO)
 
     def plan(self, context: Any) -> list[Task]:
-        options = {name: getattr(self, name) for name in ("method", "topology", "fit", "trim", "split")}
+        options = {name: getattr(self, name) for name in ("method", "topology", "fit", "mirror", "trim", "split")}
         options |= {"faces": self.resolution or None, "quads": self.quads and self.topology == "sphere"}
+        if self.multiresolution and self.topology == "sphere" and self.fit and not self.trim:
+            options |= {"faces": self.resolution or CAGE_FACES, "quads": True, "multiresolution": True}
         return [self.meshing(context, each, "Mesh", **options) for each in self.groups(self.chosen(context))]
 
 
@@ -107,7 +110,13 @@ class HYPERFLOW_OT_game_asset(AssetOptions, CloudOperator):
 
     def plan(self, context: Any) -> list[Task]:
         options, tasks = (
-            {"faces": self.faces, "texture": self.texture_size, "upright": self.upright, "size": self.size or None},
+            {
+                "faces": self.faces,
+                "texture": self.texture_size,
+                "upright": self.upright,
+                "size": self.size or None,
+                "quads": self.cage,
+            },
             [],
         )
         for group in self.groups(self.chosen(context)):
@@ -119,5 +128,7 @@ class HYPERFLOW_OT_game_asset(AssetOptions, CloudOperator):
                     Task(request("asset", subjects, **options), partial(self.add, source, "Asset", None), obj.name)
                 )
             else:
-                tasks.append(self.meshing(context, group, "Asset", **options))
+                tasks.append(
+                    self.meshing(context, group, "Asset", topology="sphere" if self.cage else "auto", **options)
+                )
         return tasks

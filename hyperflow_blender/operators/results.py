@@ -16,6 +16,7 @@ from ..scene_building import DISTANCE_ATTRIBUTE, Source, add_object, fill_mesh
 from ..scene_reading import (
     ObjectData,
     checksum,
+    has_faces,
     is_as_stored,
     is_similarity,
     positions,
@@ -31,7 +32,7 @@ from ..settings import BakeOptions
 from ..ties import anchor, tie, ties_of, way_back
 from .base import JobOperator, request
 
-INHERITED = ("stored", "model", "fit_error", "cloud", "surface", "method", "reason", "guessed", "ties")
+INHERITED = ("stored", "model", "fit_error", "cloud", "surface", "method", "reason", "guessed", "webs", "ties")
 
 
 def first_surface(obj: Any, matrix: Matrix) -> ObjectData | None:
@@ -121,20 +122,37 @@ class HYPERFLOW_OT_remesh(JobOperator):
         return [obj]
 
 
+def scan_to_bake(context: Any) -> Any:
+    """Another selected result, if the active mesh is the user's own retopology of it."""
+    active = context.view_layer.objects.active
+    others = (each for each in context.selected_objects if each != active and stored_data(each))
+    return next(others, None) if active and has_faces(active) and not stored_data(active) else None
+
+
 class HYPERFLOW_OT_bake(BakeOptions, JobOperator):
-    """Paint the cloud's colours into a texture for the active result. It can hold more detail than the vertices"""
+    """Paint the cloud's colours into a texture for the active result. A mesh of your own takes the colours and a normal map of a selected result"""  # noqa: E501
 
     bl_idname = "hyperflow.bake"
-    bl_label = "Bake Colours"
+    bl_label = "Bake"
     settings_name = "tools"
 
     def plan(self, context: Any) -> list[Task]:
-        obj = _active_result(context)
-        data = obj.data
-        asked = request(
-            "bake", [read_surface(obj, Matrix()), *cloud_of(context, obj, Matrix())], size=self.texture_size
-        )
+        scan = scan_to_bake(context)
+        obj = context.view_layer.objects.active if scan else _active_result(context)
+        data, own = obj.data, read_surface(obj, Matrix())
         loops = read_triangles(data, "loops")
+        if scan:
+            to_job = obj.matrix_world.inverted_safe() @ scan.matrix_world
+            heavy = (
+                read_stored(scan, to_job)
+                if is_as_stored(scan) and is_similarity(to_job)
+                else read_surface(scan, to_job)
+            )
+            asked = request("bake_onto", [heavy, *cloud_of(context, scan, to_job), own], size=self.texture_size)
+            data.corner_normals.foreach_get("vector", normals := np.empty(3 * len(data.loops), np.float32))
+            asked.arrays["normals"] = normals.reshape(-1, 3)[loops]
+        else:
+            asked = request("bake", [own, *cloud_of(context, obj, Matrix())], size=self.texture_size)
         if data.uv_layers:
             asked.arrays["uvs"] = read_attribute(data.attributes[data.uv_layers.active.name])[loops]
         return [Task(asked, partial(self._paint, Source.of(obj), loops), obj.name)]
@@ -152,7 +170,7 @@ class HYPERFLOW_OT_bake(BakeOptions, JobOperator):
             data.uv_layers.active = layer = data.uv_layers.new(name="UVMap")
             layer.active_render = True
             layer.uv.foreach_set("vector", uvs.ravel())
-        _show(data, texture_material(obj.name, arrays["texture"]))
+        _show(data, texture_material(obj.name, arrays.get("texture"), arrays.get("normal_map")))
         return [obj]
 
 

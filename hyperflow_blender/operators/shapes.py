@@ -71,7 +71,7 @@ class ShapeTool(JobOperator):
     settings_name = "tools"
 
     def engine_options(self) -> dict[str, Any]:
-        return {"faces": self.resolution, "quads": self.quads}
+        return {"faces": self.resolution or None, "quads": self.quads}
 
     def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
         raise NotImplementedError

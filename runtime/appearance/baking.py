@@ -7,7 +7,6 @@ from scipy.ndimage import distance_transform_edt
 from ..errors import HyperFlowError
 from ..geometry.compiled.loops import compiled, in_parallel
 from ..geometry.compiled.tuples import ZERO, cross, inner, normalised, plus, put, row, scaled
-from ..geometry.meshes.shading import Shading
 from ..geometry.meshes.triangles import Surface, area_vectors, face_centres
 from ..geometry.points.kdtree import KDTree
 from ..geometry.vectors import length, unit
@@ -47,22 +46,19 @@ class Texels:
         return np.asarray(image.resize((self._size, self._size), Image.Resampling.BILINEAR))
 
 
-def colour_map(texels: Texels, corners: np.ndarray, points: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """`corners` and `points` should be near the origin."""
-    return texels.picture(colours_at(texels.at(corners), KDTree(points), colours))
+def colour_map(texels: Texels, places: np.ndarray, points: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """The texels' `places` and the `points` should be near the origin."""
+    return texels.picture(colours_at(places, KDTree(points), colours))
 
 
-def normal_map(texels: Texels, light: Surface, uvs: np.ndarray, heavy: Surface) -> np.ndarray:
-    """In tangent space with green up, as Blender and glTF both read it."""
-    shading, corners = Shading(*light), light[0][light[1]]
-    normals = shading.corner_normals()
-    frames = texels.at(np.concatenate([normals, shading.corner_tangents(normals, uvs)], axis=2))
+def normal_map(texels: Texels, places: np.ndarray, frames: np.ndarray, heavy: Surface) -> np.ndarray:
+    """In tangent space with green up, as Blender and glTF both read it. `frames` are a normal, a tangent and a sign."""
     areas = area_vectors(*heavy)
     facings, centres = unit(areas).astype(np.float32), face_centres(*heavy)
     # Lifted along their normals, the two sides of a thin part cannot be mistaken for each other.
     lift = np.float32(0.5 * np.sqrt(length(areas).mean()))
     distances, near = KDTree((centres + lift * facings).astype(np.float32)).nearest(
-        texels.at(corners) + lift * frames[:, :3], 4, 0.3
+        places + lift * frames[:, :3], 4, 0.3
     )
     shades = np.empty((len(frames), 3), np.float32)
     in_parallel(_in_tangent_space, len(frames), frames, distances, near, facings, lift, shades)

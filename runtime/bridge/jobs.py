@@ -15,12 +15,13 @@ from ..appearance.uvs import uv_layout
 from ..errors import HyperFlowError, telling_warnings, with_cpu_fallback
 from ..files.reading import read_scan
 from ..files.scan import Scan
+from ..geometry.meshes.triangles import as_triangles
 from ..geometry.placement import Placement
 from ..geometry.points.frames import bounding_ball, far_offset
 from ..geometry.points.kdtree import KDTree
 from ..meshing.analysis.rows import finite_rows, usable_rows, without_height
 from ..meshing.analysis.sampling import as_cloud
-from ..meshing.finish.assets import coloured_means, game_asset
+from ..meshing.finish.assets import coloured_means, full_mesh, game_asset, textured
 from ..meshing.finish.placing import moves_for
 from ..meshing.finish.resolution import remesh
 from ..meshing.options import Options
@@ -31,7 +32,7 @@ from ..shapes import animation, derivatives
 from ..shapes.generation import generate_each
 from ..shapes.subjects import with_warnings
 from .protocol import Message
-from .replies import cloud_message, mesh_message, pixels
+from .replies import cloud_message, mesh_message, pixels, with_colour_stops, with_sculpt
 from .requests import JobContext
 
 PREVIEW_POINTS = 200_000
@@ -55,12 +56,14 @@ def run(request: Message, reply: Callable[[Message], None]) -> None:
 def _mesh(job: JobContext) -> Iterable[Message]:
     cloud = merge(cast(Sequence[Scan], job)) if len(job) > 1 else job.cloud()
     upright, size = job.options.pop("upright", False), job.options.pop("size", None)
+    sculpt = job.options.pop("multiresolution", False)
     options = Options(progress=job.progress, **job.options)
     if job.request.values.get("preview") and options.quality != "preview":
         _preview(job, cloud, options)
     results = meshes(cloud, options)
     with_warnings(results[0])
-    return map(_placed, results, moves_for(results, upright, size))
+    for result, move in zip(results, moves_for(results, upright, size), strict=True):
+        yield with_sculpt(_placed(result, move), result.moved(move)) if sculpt else _placed(result, move)
 
 
 def _align(job: JobContext) -> Iterable[Message]:
@@ -95,8 +98,12 @@ def _placed(result: Mesh, move: Placement) -> Message:
 
 def _asset(job: JobContext) -> Iterable[Message]:
     heavy = job.surface()
+    if job.options["quads"] and not (heavy.shape and heavy.shape.detail):
+        heavy = with_warnings(
+            mesh(Scan(heavy.vertices, None, heavy.colours, as_triangles(heavy.faces)), topology="sphere")
+        )
     cloud = _cloud_on(job, heavy.vertices)
-    options = {name: job.options[name] for name in ("faces", "texture")}
+    options = {name: job.options[name] for name in ("faces", "texture", "quads")}
     points, colours = (cloud.points, cloud.colours) if cloud else (None, None)
     asset = game_asset(heavy, points=points, colours=colours, **options)
     yield _placed(replace(asset, shape=None), *moves_for([asset], job.options["upright"], job.options["size"]))
@@ -125,8 +132,23 @@ def _bake(job: JobContext) -> Iterable[Message]:
         raise HyperFlowError("It has no colours to bake, because its cloud had none.")
     if (uvs := job.request.arrays.get("uvs")) is None:
         uvs = arrays["uvs"] = uv_layout(target, size).astype(np.float32)
-    texture = colour_map(Texels(uvs, size, len(points)), frame.undo(target.vertices)[target.faces], points, colours)
+    texels = Texels(uvs, size, len(points))
+    texture = colour_map(texels, texels.at(frame.undo(target.vertices)[target.faces]), points, colours)
     yield Message("result", arrays=arrays | {"texture": pixels(texture)})
+
+
+def _bake_onto(job: JobContext) -> Iterable[Message]:
+    """The first subject's colours and normals, for the last, which is the user's own mesh with its UVs and shading."""
+    source, own, arrays = job.surface(), job.surface(len(job) - 1), job.request.arrays
+    heavy, cloud = full_mesh(source), _cloud_on(job, source.vertices) if len(job) > 2 else None
+    gaps = KDTree(heavy.vertices).distances(own.vertices)
+    if np.median(gaps) > 2 * ON_THE_MESH * np.ptp(heavy.vertices, axis=0).max():
+        raise HyperFlowError("It does not lie on the selected scan: move it there first.")
+    rows = usable_rows(cloud.points, None, cloud.colours, None) if cloud else None
+    baked = textured(replace(own, uvs=arrays.get("uvs")), heavy, rows, job.options["size"], arrays["normals"])
+    assert baked.uvs is not None
+    made = {name: pixels(each) for name in ("texture", "normal_map") if (each := getattr(baked, name)) is not None}
+    yield Message("result", arrays=made | ({} if "uvs" in arrays else {"uvs": baked.uvs.astype(np.float32)}))
 
 
 def _generate(job: JobContext) -> Iterable[Message]:
@@ -137,7 +159,7 @@ def _generate(job: JobContext) -> Iterable[Message]:
 
 def _morph(job: JobContext) -> Iterable[Message]:
     subjects = [job.subject(index) for index in range(len(job))]
-    yield mesh_message(animation.morph(subjects, progress=job.progress, **job.options))
+    yield with_colour_stops(animation.morph(subjects, progress=job.progress, **job.options), job.options["steps"])
 
 
 def _remesh(job: JobContext) -> Iterable[Message]:
@@ -169,6 +191,7 @@ JOBS: dict[str, Callable[[JobContext], Iterable[Message]]] = {
     "resample": lambda job: [cloud_message(derivatives.resample(job.subject(), **job.options), np.zeros(3))],
     "remesh": _remesh,
     "bake": _bake,
+    "bake_onto": _bake_onto,
     "read": _read,
     "status": lambda job: [],
 }

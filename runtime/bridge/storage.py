@@ -2,7 +2,7 @@
 
 import base64
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -15,10 +15,11 @@ from ..geometry.placement import Placement
 from ..meshing.flow.deferring import flow_for
 from ..meshing.options import Options
 from ..results.parts import PartMap, body_names, parts_from
-from ..results.shape import DeferredShape, Mesh, Shape
+from ..results.shape import DeferredShape, Detail, Mesh, Shape
 
-STORAGE_VERSION = 3
+STORAGE_VERSION = 4
 OPTIONAL = {"directions": np.float32, "colours": np.uint8, "distances": np.float32}
+DETAIL = {"directions": np.float32, "faces": np.int32, "points": np.float32, "colours": np.uint8}
 
 
 def to_text(mesh: Mesh) -> bytes:
@@ -35,13 +36,21 @@ def to_text(mesh: Mesh) -> bytes:
         arrays = {name: getattr(shape, name) for name in ("latent", "weights", "frames")}
         arrays |= {"rotation": shape.placement.rotation, "offset": shape.placement.offset}
     arrays |= {
-        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
         "vertices": (mesh.vertices - arrays["offset"]).astype(np.float32),
         "faces": mesh.faces.astype(np.int32),
     }
     arrays |= {
         name: value.astype(kind) for name, kind in OPTIONAL.items() if (value := getattr(mesh, name)) is not None
     }
+    if detail := shape.detail:
+        header["webs"] = detail.webs
+        if not np.array_equal(detail.faces, mesh.faces):  # otherwise the mesh itself is the detail
+            arrays |= {
+                f"detail_{name}": value.astype(kind)
+                for name, kind in DETAIL.items()
+                if (value := getattr(detail, name)) is not None
+            }
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     if mesh.parts:
         arrays |= {"bodies": mesh.parts.bodies.astype(np.uint8), "origins": mesh.parts.directions.astype(np.float16)}
     return base64.b64encode(
@@ -65,6 +74,16 @@ def from_text(content: bytes) -> Mesh:
             flow = (arrays["latent"], arrays["weights"], arrays["frames"], header["field_width"])
             placement = Placement(arrays["rotation"], header["scale"], arrays["offset"])
             shape = Shape(header["model"], header["fingerprint"], *flow, placement, parts)
+            if "webs" in header:
+                own = arrays | {"points": placement.undo(vertices)}
+                kept = {
+                    name: arrays.get(f"detail_{name}") if "detail_faces" in arrays else own.get(name) for name in DETAIL
+                }
+                wide = (
+                    kept[name].astype(kind)
+                    for name, kind in (("directions", float), ("faces", np.int64), ("points", float))
+                )
+                shape = replace(shape, detail=Detail(*wide, kept["colours"], header["webs"]))
         else:
             shape = flow_for((vertices, faces), Options())
         return Mesh(
@@ -74,5 +93,5 @@ def from_text(content: bytes) -> Mesh:
             parts=part_map,
             **{name: arrays.get(name) for name in OPTIONAL},
         )
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise HyperFlowError("The HyperFlow data in this result is damaged: mesh its cloud again.") from error

@@ -21,13 +21,12 @@ from ..files.writing import check_is_no_input, check_writable, write_mesh
 from ..meshing.flow.deferring import can_defer
 from ..meshing.options import Options
 from ..meshing.pipeline import meshes
-from ..results.shape import Mesh
 from .aligning import Files, align_files, aligned, compare_files
 from .compiling import Compiling
 
 MESH_OPTIONS = (
     *("model", "commercial_only", "quality", "topology", "surface", "method", "smoothing", "remove_ground", "split"),
-    *("faces", "texture", "upright", "fit", "trim", "seed", "subject", "size"),
+    *("faces", "texture", "upright", "quads", "fit", "mirror", "trim", "seed", "subject", "size"),
 )
 LEFT_OUT = "did not surely fit, and is not in the mesh."
 SUMMARY = (
@@ -40,12 +39,18 @@ def _tell(text: str) -> None:
     print(text, file=sys.stderr)
 
 
+def _summary(report: dict[str, Any]) -> str:
+    return SUMMARY.format(**report) + f"; handles spanned by a web: {report['webs']}" * bool(report["webs"])
+
+
 def _mesh(options: Namespace) -> int:
     with event.install_listener("numba:compile", compiling := Compiling(_tell)):
         return _mesh_files(options, compiling.progress)
 
 
 def _mesh_files(options: Namespace, progress: Callable[[float], None]) -> int:
+    if options.quads and options.topology == "auto":
+        options.topology = "sphere"
     # Mistakes that would spoil every input are reported once, before any is read.
     chosen, failed = Options(progress=progress, **{name: getattr(options, name) for name in MESH_OPTIONS}), False
     if not can_defer(chosen):
@@ -61,7 +66,7 @@ def _mesh_files(options: Namespace, progress: Callable[[float], None]) -> int:
         try:
             for report in _mesh_file(source, target, chosen, options):
                 failed |= any(text.endswith(LEFT_OUT) for text in report["warnings"])
-                print(json.dumps(report) if options.json else SUMMARY.format(**report), flush=True)
+                print(json.dumps(report) if options.json else _summary(report), flush=True)
         except Exception as error:
             failed, sentence = True, as_sentence(error)
             _tell(
@@ -93,7 +98,7 @@ def _mesh_file(source: Path, target: Path, chosen: Options, options: Namespace) 
     for warning in results[0].warnings:
         _tell(f"{source}: {warning}")
     shared = {"input": str(source), "seconds": round(time.perf_counter() - start, 3)}
-    facts = ("model", "surface", "method", "reason", "guessed", "pieces", "fit_error", "dropped", "warnings")
+    facts = ("model", "surface", "method", "reason", "guessed", "pieces", "webs", "fit_error", "dropped", "warnings")
     return [
         shared | {"output": str(each), "faces": len(result.faces)} | {name: getattr(result, name) for name in facts}
         for result, each in zip(results, targets, strict=True)
@@ -128,7 +133,7 @@ def _generate(options: Namespace) -> int:
             options.seed,
             options.variety,
             options.faces,
-            False,
+            options.quads,
             device,
             options.commercial_only,
             options.real_size,
@@ -147,14 +152,16 @@ def _morph(options: Namespace) -> int:
     from ..shapes.animation import morph
 
     clouds = [read_scan(source, options.columns, options.up) for source in options.inputs]
-    chosen = {name: getattr(options, name) for name in ("steps", "in_place", "model", "commercial_only", "faces")}
+    chosen = {
+        name: getattr(options, name) for name in ("steps", "in_place", "model", "commercial_only", "faces", "quads")
+    }
     with telling_warnings(_tell):
         result = with_cpu_fallback(lambda device: morph(clouds, device=device, **chosen), options.device, _tell)
     targets = [options.output / f"morph_{index:03}.{options.format}" for index in range(len(result.keys))]
     for target in targets:
         check_is_no_input(target, options.inputs)
-    for target, vertices in zip(targets, result.keys, strict=True):
-        write_mesh(Mesh(vertices=vertices, faces=result.faces), target)
+    for index, target in enumerate(targets):
+        write_mesh(result.at(index), target)
         print(target)
     return 0
 

@@ -54,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     mesh.add_argument("--texture", type=int, metavar="SIZE", help="bake colours and a normal map, for .glb or .obj")
     mesh.add_argument("--upright", action="store_true", help="stand the mesh on its base, at the origin")
     mesh.add_argument("--no-fit", dest="fit", action="store_false", help="the encoder's guess alone, as in the paper")
+    mesh.add_argument("--no-mirror", dest="mirror", action="store_false", help="take no side from its symmetry")
     mesh.add_argument("--trim", action="store_true", help="remove faces far from any point, leaving the mesh open")
     mesh.add_argument("--json", action="store_true", help="print one line of JSON for each input")
 
@@ -75,12 +76,12 @@ def _parser() -> argparse.ArgumentParser:
     morph.add_argument("--in-place", action="store_true", help="stay where the first cloud is")
     for command in (generate, morph):
         command.add_argument("-o", "--output", required=True, type=Path, metavar="DIR")
-        command.add_argument(
-            "--faces", type=int, default=DEFAULT_FACES, help=f"how many faces (default {DEFAULT_FACES})"
-        )
+    generate.add_argument("--faces", type=int, default=DEFAULT_FACES, help=f"how many faces (default {DEFAULT_FACES})")
+    morph.add_argument("--faces", type=int, help="how many faces (default: by the clouds' detail)")
     for command in (mesh, generate):
         command.add_argument("--seed", type=int, default=0, metavar="S")
     for command in (mesh, generate, morph):
+        command.add_argument("--quads", action="store_true", help="one grid of quads, which PLY and OBJ keep")
         command.add_argument("--format", type=str.lower, choices=FORMATS, help="in a folder: ply, or with textures glb")
         command.add_argument("--device", default="auto", help="auto (the default), cuda, mps or cpu")
         command.add_argument("--commercial-only", action="store_true", help="refuse research-only models, even by name")

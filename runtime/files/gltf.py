@@ -21,17 +21,26 @@ VERTICES, INDICES = 34962, 34963
 
 
 def pictures_of(mesh: Mesh) -> dict[str, bytes]:
-    """The mesh's textures as PNG files, by the names `colour` and `normal`."""
+    """The mesh's textures as PNG files, by the names `colour`, `normal` and `displacement`."""
 
     def png(pixels: np.ndarray) -> bytes:
         Image.fromarray(pixels[::-1]).save(file := io.BytesIO(), "png", compress_level=2)
         return file.getvalue()
 
-    textures = {
-        name: each for name, each in (("colour", mesh.texture), ("normal", mesh.normal_map)) if each is not None
-    }
+    textures = {"colour": mesh.texture, "normal": mesh.normal_map}
+    if mesh.displacement is not None:
+        textures["displacement"] = np.rint((mesh.displacement / displacement_span(mesh) + 0.5) * 65_535).astype(
+            np.uint16
+        )
+    present = {name: each for name, each in textures.items() if each is not None}
     with ThreadPoolExecutor() as threads:
-        return dict(zip(textures, threads.map(png, textures.values()), strict=True))
+        return dict(zip(present, threads.map(png, present.values()), strict=True))
+
+
+def displacement_span(mesh: Mesh) -> float:
+    """The length from black to white in its 16-bit picture, whose middle grey is no displacement."""
+    assert mesh.displacement is not None
+    return 2 * float(np.abs(mesh.displacement).max()) or 1.0
 
 
 def glb(mesh: Mesh) -> bytes:
@@ -85,6 +94,8 @@ def glb(mesh: Mesh) -> bytes:
     header["materials"] = [
         {"pbrMetallicRoughness": finish} | ({"normalTexture": slots["normal"]} if "normal" in slots else {})
     ]
+    if "displacement" in slots:  # glTF has no place of its own for one
+        header["materials"][0]["extras"] = {"displacement": slots["displacement"] | {"span": displacement_span(mesh)}}
     if pictures:
         header["images"] = [
             {"bufferView": view(each), "mimeType": "image/png", "name": name} for name, each in pictures.items()

@@ -12,12 +12,12 @@ from ..geometry.meshes.shading import Shading
 from ..geometry.points.frames import far_offset
 from ..results.shape import Mesh
 from .atomic import replacing, write_bytes
-from .gltf import glb, pictures_of
+from .gltf import displacement_span, glb, pictures_of
 from .scan import COLOUR, NORMAL, POSITION, Scan
 
 ROWS, TYPES = 2**20, {"float": "<f4", "double": "<f8", "uchar": "u1"}
 TEXTURED = (".obj", ".glb")
-MAP_WORDS = {"colour": "map_Kd", "normal": "map_Bump"}
+MAP_WORDS = {"colour": "map_Kd", "normal": "map_Bump", "displacement": "disp"}
 
 
 def write_mesh(mesh: Mesh, path: str | Path) -> None:
@@ -33,7 +33,8 @@ def write_mesh(mesh: Mesh, path: str | Path) -> None:
         lines = ["newmtl scan", "Kd 1 1 1", "Ks 0 0 0"]
         for name, picture in pictures.items():
             write_bytes(path.with_name(f"{stem}_{name}.png"), picture)
-            lines.append(f"{MAP_WORDS[name]} {stem}_{name}.png")
+            span = displacement_span(mesh) if name == "displacement" else 0.0
+            lines.append(MAP_WORDS[name] + f" -mm {-span / 2:g} {span:g}" * bool(span) + f" {stem}_{name}.png")
         write_bytes(path.with_name(f"{stem}.mtl"), "\n".join([*lines, ""]).encode())
         content = f"mtllib {stem}.mtl\nusemtl scan\n".encode() + content
     write_bytes(path, content)
@@ -97,7 +98,10 @@ def _obj(mesh: Mesh) -> bytes:
     digits = max(8, 8 - int(np.log10(np.ptp(mesh.vertices, axis=0).max())))
     position, faces = f"v %.{digits}f %.{digits}f %.{digits}f", mesh.faces + 1
     if mesh.uvs is not None:
-        normals, numbers = Shading(mesh.vertices, mesh.faces).corner_normals(), np.arange(faces.size) + 1
+        normals, numbers = (
+            Shading(mesh.vertices, mesh.faces, mesh.is_creased).corner_normals(),
+            np.arange(faces.size) + 1,
+        )
         parts = [(position, mesh.vertices), ("vt %.6f %.6f", mesh.uvs), ("vn %.5f %.5f %.5f", normals)]
         parts.append(("f" + " %d/%d/%d" * faces.shape[1], np.c_[faces.ravel(), numbers, numbers]))
     else:

@@ -1,10 +1,20 @@
 """Building the surface that a plan calls for, in its cloud's unit ball."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
+from ..geometry.meshes.components import joined
 from ..geometry.meshes.triangles import Surface
+from ..geometry.meshes.uniting import fused
 from ..geometry.points.kdtree import KDTree
+from .analysis.cloud import Cloud
+from .analysis.layers import one_layer
+from .analysis.patches import CHANCE_GAP
 from .analysis.planes import lid_over
+from .analysis.rows import PROBES, thinned
+from .analysis.strands import strands_of
 from .finish.report import MOST_GUESSED, guess_of, missed_share
 from .finish.trimming import trimmed
 from .implicit.oriented import oriented_on_grid
@@ -13,13 +23,50 @@ from .implicit.solids import enclosure_of, solid_of
 from .implicit.volumes import outside_of
 from .measurements import Measurements
 from .options import Options
-from .plan import NORMALS, SHEETS, VOLUME, Plan
+from .plan import NORMALS, SHEETS, THIN, TUBES, VOLUME, WALLS, Plan, plan_for
+from .thin.skeleton import skeleton_of
+from .thin.tubes import tubes_of
+from .thin.walls import wall_of
 
 MOST_MISSED = 0.03  # of the points
 
 
 def build(plan: Plan, measured: Measurements, options: Options) -> tuple[Surface, Plan]:
-    """Also gives the plan that was followed."""
+    """Also gives the plan that was followed. Thin parts get their own surfaces, which are joined to the rest's."""
+    cloud = measured.cloud
+    if plan.method == WALLS:
+        wall = wall_of(measured.walls or one_layer(cloud), options.effort, options.smoothing)
+        body = _rest(plan, measured.without(_beside(wall, cloud)), options)[0]
+        return fused([wall, body]) if body else wall, plan
+    strands = strands_of(cloud, everywhere=True) if options.method == TUBES else None
+    if not (strands := measured.strands if options.method == "auto" else strands):
+        return _checked(plan, measured, options)
+    body, followed = _rest(plan, measured.without(strands.hold), options)
+    points = thinned(cloud.finest.points[strands.hold(cloud.finest.points)], PROBES)
+    tubes, rest = tubes_of(skeleton_of(strands, points), body), [body] if body else []
+    if not tubes:
+        return _checked(plan, measured, options)
+    surface = fused(tubes + rest) if plan.surface == "solid" and not options.trim else joined([fused(tubes), *rest])
+    return surface, plan if plan.method == TUBES else replace(
+        followed, reason=f"{followed.reason}, with wires or twigs"
+    )
+
+
+def _rest(plan: Plan, rest: Measurements | None, options: Options) -> tuple[Surface | None, Plan]:
+    if rest is None:
+        return None, plan
+    return _checked(plan_for(rest, "solid") if plan.method in THIN else plan, rest, options)
+
+
+def _beside(wall: Surface, cloud: Cloud) -> Callable[[np.ndarray], np.ndarray]:
+    """What masks the points that the wall accounts for. Those of a handle or a foot are left right up to it."""
+    reach = 2 * CHANCE_GAP * cloud.spacing_by_area
+    off = cloud.points[KDTree(wall[0]).distances(cloud.points) > reach]
+    tree = KDTree(off) if len(off) else None
+    return lambda points: tree.distances(points) > CHANCE_GAP * reach if tree else np.ones(len(points), bool)
+
+
+def _checked(plan: Plan, measured: Measurements, options: Options) -> tuple[Surface, Plan]:
     surface = _by(plan.method, measured, options)
     if (
         plan.fallback

@@ -1,17 +1,23 @@
 """All that is known of a cloud. Each quantity is worked out when it is first asked for."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..geometry.vectors import dot, length
+from ..limits import MIN_POINTS
 from .analysis.cloud import FOGGY, Cloud
 from .analysis.ground import Ground, ground_of
+from .analysis.layers import Walls, walls_of
+from .analysis.patches import RESOLVED
 from .analysis.planes import Plane, base_of
 from .analysis.scene import Scene, scene_of
 from .analysis.sides import Sides, sides_of
+from .analysis.strands import Strands, strands_of
 from .analysis.survey import PROBES, Survey, survey_of
+from .analysis.symmetry import mirrors_of, with_images
 from .implicit.oriented import Layout, oriented_on_grid
 from .implicit.solids import Enclosure, enclosure_of
 from .implicit.volumes import fills_a_volume
@@ -56,7 +62,7 @@ class Measurements:
     @cached_property
     def base(self) -> Plane | None:
         resolved = self.count >= FEW and self.rough < np.interp(len(self.outward), [MANY / 6, MANY], BASE_ROUGH)
-        return self.floor or (base_of(self.cloud, self.outward) if resolved else None)
+        return self.floor or (base_of(self.cloud, self.outward) if resolved and not self.walls else None)
 
     @cached_property
     def layout(self) -> Layout:
@@ -70,6 +76,48 @@ class Measurements:
     @cached_property
     def fills_a_volume(self) -> bool:
         return self.rough > FOGGY and fills_a_volume(self.cloud.with_outliers.points)
+
+    @cached_property
+    def strands(self) -> Strands | None:
+        return strands_of(self.cloud)
+
+    @cached_property
+    def walls(self) -> Walls | None:
+        return walls_of(self.cloud)
+
+    def without(self, hold: Callable[[np.ndarray], np.ndarray]) -> "Measurements | None":
+        """Of the rest, once the points that `hold` masks have a surface. None if too few are left for one."""
+        gone = hold(self.cloud.points)
+        if np.sum(~gone) < 2 * MIN_POINTS:
+            return None
+        rest, sides = replace(self, cloud=self.cloud.without(gone, hold)), self.sides
+        known = {"scene": self.scene, "_walled_in": self._walled_in, "strands": None, "walls": None}
+        vars(rest).update(known, sides=Sides(sides.normals[~gone], sides.clean[~gone], sides.given))
+        return rest
+
+    def mirrored(self) -> "Measurements | None":
+        """Of the cloud with its own mirror images, if it bears any out."""
+        if not (mirrors := mirrors_of(self.cloud)):
+            return None
+        whole, (place, probes, airs) = replace(self, cloud=with_images(self.cloud, mirrors)), vars(self.scene).values()
+        probes = np.concatenate([probes, *(each.reflected(probes) for each in mirrors)], dtype=probes.dtype)
+        airs = np.concatenate([airs, *(Plane(each.up, 0.0).reflected(airs) for each in mirrors)], dtype=airs.dtype)
+        vars(whole).update(
+            scene=Scene(place, probes, airs),
+            _walled_in=self._walled_in,
+            strands=self.strands,
+            walls=None,
+            count=self.count,
+        )
+        return whole
+
+    @property
+    def stranded(self) -> float:
+        return len(self.strands.points) / (len(self.strands.points) + len(self.strands.others)) if self.strands else 0.0
+
+    @property
+    def wall(self) -> float:
+        return 2 * float(np.median(self.walls.halves)) / (RESOLVED * self.cloud.spacing) if self.walls else 0.0
 
     @cached_property
     def _walled_in(self) -> float:
@@ -89,7 +137,7 @@ class Measurements:
     def floor_removed(self) -> bool:
         return self.floor is not None
 
-    @property
+    @cached_property
     def count(self) -> int:
         return int(self.cloud.means.counts.sum(dtype=float))
 
@@ -104,6 +152,10 @@ class Measurements:
     @property
     def one_sidedness(self) -> float:
         return 0.0 if self.base else self.openness
+
+    @property
+    def has_base(self) -> bool:
+        return self.base is not None
 
     @property
     def openness(self) -> float:

@@ -49,6 +49,7 @@ class MeshArguments(TypedDict, total=False):
     upright: bool
     quads: bool
     fit: bool
+    mirror: bool
     trim: bool
     seed: int
     device: str
@@ -76,6 +77,7 @@ class Options:
     upright: bool = False
     quads: bool = False
     fit: bool = True
+    mirror: bool = True
     trim: bool = False
     seed: int = 0
     device: str = "auto"
@@ -87,12 +89,12 @@ class Options:
                 raise HyperFlowError(f"The {name} must be one of {', '.join(choices)}, not '{getattr(self, name)}'.")
         if self.quads and self.topology == "auto":
             raise HyperFlowError(QUADS_NEED_SPHERE)
-        if self.flow_only and (self.surface == "open" or self.split):
+        if self.flowed and (self.surface == "open" or self.split):
             raise HyperFlowError("A flowed sphere is one closed piece, so it can be neither open nor split.")
         if self.method != "auto" and self.flow_only:
-            raise HyperFlowError("A flowed sphere is made by its flow alone, so it takes no other method.")
-        if self.method != "auto" and self.surface not in ("auto", given := Plan(self.method, "").surface):
-            raise HyperFlowError(f"The {self.method} method's surface is {given}, so it cannot be {self.surface}.")
+            raise HyperFlowError("The model's own answer is made by its flow alone, so it takes no other method.")
+        if self.method != "auto" and self.kind not in ("auto", given := Plan(self.method, "").surface):
+            raise HyperFlowError(f"The {self.method} method's surface is {given}, so it cannot be {self.kind}.")
         if self.trim and self.surface == "solid":
             raise HyperFlowError("Trimming leaves a mesh open, so it cannot be solid too: choose one.")
         if self.faces is not None:
@@ -116,16 +118,21 @@ class Options:
 
     @property
     def kind(self) -> str:
-        """The surface that is asked for. A subject is a solid."""
-        return "solid" if self.surface == "auto" and self.subject is not False else self.surface
+        """The surface that is asked for. A subject is a solid, and so is a sphere."""
+        return "solid" if self.surface == "auto" and (self.subject is not False or self.flowed) else self.surface
+
+    @property
+    def flowed(self) -> bool:
+        return self.topology != "auto" or not self.fit
 
     @property
     def flow_only(self) -> bool:
-        return self.topology != "auto" or not self.fit
+        """Whether the model's own answer is wanted, with no detail from the scan."""
+        return self.topology == "parts" or not self.fit
 
     @property
     def effort(self) -> Effort:
         effort = QUALITIES[self.quality]
-        if self.faces is None or self.split or self.texture:
+        if self.faces is None or self.split or self.texture or self.flowed:
             return effort
         return replace(effort, cells=min(effort.cells, max(CELLS_PER_FACE * self.faces, FEWEST_CELLS)))

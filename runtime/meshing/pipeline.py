@@ -23,7 +23,7 @@ from .analysis.sampling import as_cloud
 from .analysis.subjects import things_in
 from .building import build
 from .effort import QUALITIES
-from .finish.assets import textured
+from .finish.assets import full_mesh, textured
 from .finish.finishing import Evidence, finished
 from .finish.placing import moves_for
 from .finish.report import about_face_count
@@ -32,7 +32,7 @@ from .finish.trimming import trimmed_faces
 from .flow.deferring import can_defer, flow_for
 from .measurements import Measurements
 from .options import MeshArguments, Options
-from .plan import FLOW, ONE_SIDED, Plan, plan_for
+from .plan import BASED, FLOW, ONE_SIDED, Plan, may_lack_a_side, plan_for
 
 PLACE_CLASSES = (2, 6, 9, 10, 11, 17)  # LAS's ground, building, water, rail, road and bridge
 ONE_SUBJECT = "It shows one thing on a floor: the option to keep the subject gives that alone, as a solid."
@@ -76,44 +76,31 @@ def _meshes(scan: Scan, options: Options) -> list[FittedMesh]:
         models = flowing.models_for(options, notes)
     evidence, measured = _measured(scan, options, notes)
     options.progress(0.15)
+    closed, base = not options.trim, None
     if options.flow_only:
-        plan, light = Plan(FLOW, "it was asked for"), flowing.flowed(evidence.clouds[0], models, options)
-        lights = [_trimmed_flow(light, measured[0]) if options.trim else light]
-        heavies, closed, base = [(lights[0].vertices, as_triangles(lights[0].faces))], not options.trim, None
+        plan, lights = Plan(FLOW, "it was asked for"), [flowing.flowed(evidence.clouds[0], models, options)]
     else:
-        plan = plan_for(measured[0], options.kind, options.method)
-        # The bulk decides the kind of surface. Far from an object, a scrap that encloses less is its background.
-        measured = [
-            measured[0],
-            *(
-                each
-                for each in measured[1:]
-                if plan.surface == "open" or each.openness < measured[0].openness + ONE_SIDED
-            ),
-        ]
-        plans = [plan, *(plan_for(each, plan.surface, options.method) for each in measured[1:])]
+        plans, measured = _planned(measured, options)
         options.progress(0.3)
-        closed, base = (
-            plan.surface == "solid" and not options.trim,
-            measured[0].base if plan.surface == "solid" else None,
-        )
-        whole, plan = _built(plans, measured, evidence, options)
+        whole, plan = _built(plans, measured, evidence, replace(options, trim=options.trim and not options.flowed))
+        closed, base = closed and plan.surface == "solid", measured[0].base if plan.method in BASED else None
         whole = things_of(whole, closed)[0] if closed and options.subject is not False else whole
         heavies = things_of(whole, closed) if options.split else [whole]
         options.progress(0.7)
-        # Decimating takes far longer than meshing again more coarsely.
-        coarse = replace(options, texture=None, progress=lambda _: None)
-        again = (
-            options.texture
-            and not options.split
-            and options.subject is False
-            and len(whole[1]) > 4 * coarse.effort.cells
-        )
-        starts = [_built(plans, measured, evidence, coarse)[0]] if again else heavies
         if plan.surface == "open" and (ground := measured[0].ground):
             evidence.ups.append(ground.plane.up)
             notes += [ONE_SUBJECT] * _shows_one_subject(evidence.rows, measured[0])
-        lights = [_lightened(each, closed, options, notes) for each in starts]
+        if options.flowed:
+            plan, lights = (
+                Plan(FLOW, "it was asked for"),
+                [flowing.carried(whole, evidence.colours_at, models, options)],
+            )
+        else:
+            lights = [_lightened(each, closed, options, notes) for each in heavies]
+    if options.flowed:
+        lights = [_trimmed_flow(lights[0], measured[0])] if options.trim else lights
+        full = full_mesh(lights[0])
+        heavies = [(full.vertices, full.faces)]
     options.progress(0.85)
     notes += [] if deferred else flowing.terms_for([each.shape for each in lights], models)
     results = finished(lights, heavies, evidence, plan, closed, base)
@@ -123,6 +110,17 @@ def _meshes(scan: Scan, options: Options) -> list[FittedMesh]:
     return [
         textured(light, heavy, evidence.rows, options.texture) for light, heavy in zip(results, placed, strict=True)
     ]
+
+
+def _planned(measured: list[Measurements], options: Options) -> tuple[list[Plan], list[Measurements]]:
+    """The bulk decides the kind of surface. Far from an object, a scrap that encloses less is its background."""
+    bulk, *far = measured
+    plan = plan_for(bulk, options.kind, options.method)
+    far = [each for each in far if plan.surface == "open" or each.openness < bulk.openness + ONE_SIDED]
+    if options.mirror and not options.trim and may_lack_a_side(plan, bulk) and (completed := bulk.mirrored()):
+        reason = f"{plan.reason}; its own mirror image fills it in"
+        bulk, plan = completed, replace(plan_for(completed, "solid", options.method), reason=reason)
+    return [plan, *(plan_for(each, plan.surface, options.method) for each in far)], [bulk, *far]
 
 
 def _measured(scan: Scan, options: Options, notes: list[str]) -> tuple[Evidence, list[Measurements]]:
@@ -149,7 +147,7 @@ def _shows_one_subject(rows: Rows, measured: Measurements) -> bool:
     if not measured.ground or measured.ground.share < FLOOR:
         return False
     cloud = measured.cloud
-    rough = cloud_of(cloud.means.at_most(FEW_PROBES), cloud.placement)
+    rough = cloud_of(cloud.means.at_most(FEW_PROBES), cloud.placement, cloud.probes)
     some = thinned(np.arange(len(cloud.points)), 3 * FEW_PROBES)
     normals = measured.sides.normals[some[KDTree(cloud.points[some]).nearest(rough.points)[1][:, 0]]]
     return things_in(rows, rough, normals, measured.ground).has_one_subject
@@ -193,4 +191,5 @@ def _trimmed_flow(mesh: Mesh, measured: Measurements) -> Mesh:
     kept = trimmed_faces((mesh.vertices, as_triangles(mesh.faces)), measured.cloud, measured.outward)[: len(mesh.faces)]
     used, faces = renumbered(mesh.faces[kept])
     directions, parts = None if mesh.directions is None else mesh.directions[used], mesh.parts and mesh.parts.only(kept)
-    return replace(mesh, vertices=mesh.vertices[used], faces=faces, directions=directions, parts=parts)
+    shape = mesh.shape and replace(mesh.shape, detail=None)  # that would bring the trimmed faces back
+    return Mesh(vertices=mesh.vertices[used], faces=faces, shape=shape, directions=directions, parts=parts)

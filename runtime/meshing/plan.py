@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-SHEETS, NORMALS, NETWORK, VOLUME = METHODS = "sheets", "normals", "network", "volume"
+SHEETS, NORMALS, NETWORK, VOLUME, TUBES, WALLS = METHODS = "sheets", "normals", "network", "volume", "tubes", "walls"
+THIN, BASED = (TUBES, WALLS), (NORMALS, NETWORK)
 FLOW = "flow"
 FEW, MANY = 2000, 60_000  # points. Normals of fewer are not tried; with more, they hold more than the network sees
 # The shares of the area that may be rough, and have no body behind them: among fewer points, and among MANY.
@@ -41,6 +42,14 @@ class Measured(Protocol):
     def fills_a_volume(self) -> bool: ...
 
     @property
+    def stranded(self) -> float:
+        """The share of the points that lie on twigs, wires and the like."""
+
+    @property
+    def wall(self) -> float:
+        """If most of the points form two layers, their gap over the least that normals resolve. Otherwise 0."""
+
+    @property
     def rough(self) -> float:
         """The share of the area at which the points do not resolve the surface."""
 
@@ -51,6 +60,10 @@ class Measured(Protocol):
     @property
     def one_sidedness(self) -> float:
         """The length of the mean normal, or 0 if a flat base accounts for it."""
+
+    @property
+    def has_base(self) -> bool:
+        """Whether its walls end on a plane. One layer cannot tell such a block from an open box."""
 
     @property
     def unbacked(self) -> float:
@@ -82,14 +95,26 @@ def plan_for(cloud: Measured, surface: str = "auto", method: str = "auto") -> Pl
         return Plan(SHEETS, "the file classes it as land or buildings")
     if cloud.inwardness > WITHIN:
         return Plan(SHEETS, "the file says that it was scanned from within")
-    if cloud.place > SURELY and not cloud.fills_a_volume:
+    if cloud.place > SURELY and not (cloud.fills_a_volume or cloud.wall):
         return Plan(SHEETS, "it looks like a place")
     return _closing(cloud, "it looks like an object")
+
+
+def may_lack_a_side(plan: Plan, cloud: Measured) -> bool:
+    """Many points that enclose a body need no help."""
+    return plan.method == NETWORK or (plan.method == NORMALS and cloud.count < MANY / 2 and not cloud.wall)
 
 
 def _closing(cloud: Measured, why: str) -> Plan:
     """The points' own normals serve if they resolve the whole surface and enclose it."""
     rough, unbacked = (np.interp(cloud.count, [MANY / 2, MANY], most) for most in (MOST_ROUGH, MOST_UNBACKED))
+    if cloud.stranded > 0.5:
+        return Plan(TUBES, f"{why}, and is mostly twigs, wires or bars")
+    if cloud.wall:
+        return Plan(
+            NORMALS if cloud.wall > 1 and cloud.rough < MOST_ROUGH[0] else WALLS,
+            "it has thin walls, scanned on both sides",
+        )
     if cloud.fills_a_volume:
         return Plan(VOLUME, "the points fill a body")
     if cloud.count < FEW:
@@ -103,4 +128,4 @@ def _closing(cloud: Measured, why: str) -> Plan:
         return Plan(NETWORK, f"{why}, and is noisy or has thin parts", fallback)
     if cloud.unbacked > unbacked:
         return Plan(NETWORK, f"{why}, and was not scanned all round", fallback)
-    return Plan(NORMALS, f"{why}, and was scanned all round")
+    return Plan(NORMALS, f"{why}, and was scanned all round" + " but for a flat base" * cloud.has_base)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 
 from ..errors import HyperFlowError
 from .device_trial import fault_of
@@ -28,6 +29,13 @@ def choose_device(name: str = "auto") -> torch.device:
     if kind != "cpu" and (fault := fault_of(name.lower())):
         raise HyperFlowError(f"The device '{name}' cannot run this PyTorch ({fault}): use auto or cpu.")
     return torch.device(name.lower())
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(get_host_cpu_features().get("avx512bf16"))
 
 
 def device_for_fitting(name: str) -> str:

@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
 import torch
 
 from ..errors import HyperFlowError
+from ..geometry.compiled.loops import each_in_parallel
+from ..geometry.meshes.parametrisation import SphereMap
 from ..geometry.meshes.refinement import refined_sphere
 from ..geometry.meshes.sphere import cube_sphere
 from ..geometry.meshes.triangles import sample_by_area
-from ..limits import DEFAULT_FACES, MAX_POINTS, check_faces, check_range
+from ..geometry.vectors import length, unit
+from ..limits import DEFAULT_FACES, DETAILED_FACES, MAX_POINTS, check_faces, check_range
 from ..results.shape import Mesh, Shape
 from . import Flows, PartsField, VelocityField
 from .assembly import OVERFLOW, Assembly
+from .detail import detail_at, detail_with
 from .devices import choose_device
 from .hypernetwork import flows_from
 from .network import BASE, SPHERE_RADIUS
@@ -38,11 +43,12 @@ def assembly_of(shape: Shape) -> Assembly:
     return Assembly(cast(PartsField, flows_of(shape)))
 
 
-@torch.no_grad()
-def carry(field: VelocityField, points: np.ndarray, scale: float = 1.0) -> np.ndarray:
+def carry(field: VelocityField, points: np.ndarray, scale: float = 1.0, backwards: bool = False) -> np.ndarray:
     """Any number of points, times `scale`, carried along one shape's flow."""
     chunks = field.weights.new_tensor(points * scale).split(CHUNK)
-    carried = torch.cat([field.flow(chunk)[0][0] for chunk in chunks]).cpu().numpy().astype(float)
+    step = torch.no_grad()(lambda chunk: (field.inverse if backwards else field.flow)(chunk)[0][0])
+    steps = each_in_parallel(step, chunks) if field.weights.is_cpu and len(chunks) > 1 else list(map(step, chunks))
+    carried = torch.cat(steps).cpu().numpy().astype(float)
     if not np.isfinite(carried).all():
         raise HyperFlowError(OVERFLOW)
     return carried
@@ -59,9 +65,29 @@ def triangulate(
     check_range("radius", radius, 1e-3, 10)
     if shape.parts:
         return mesh_of_parts(shape, assembly_of(shape), faces, quads, radius)
+    if shape.detail:
+        made = detail_with(shape.detail, faces, quads)
+        points = _at_radii(shape, made.points, radius, device)
+        vertices = shape.placement.apply(points)
+        return Mesh(vertices=vertices, faces=made.faces, shape=shape, directions=made.directions, colours=made.colours)
     directions, polygons = sphere_mesh_for([shape], faces, quads, radius, device)
     vertices = shape.placement.apply(carry(field_of(shape, choose_device(device)), directions, radius))
     return Mesh(vertices=vertices, faces=polygons, shape=shape, directions=directions)
+
+
+def faces_for(shapes: Sequence[Shape], wanted: int | None) -> int:
+    """If the caller names no count, enough for their detail."""
+    return wanted or min(
+        max(len(each.detail.faces) if each.detail else DEFAULT_FACES for each in shapes), DETAILED_FACES
+    )
+
+
+def _at_radii(shape: Shape, points: np.ndarray, radii: np.ndarray | float, device: str) -> np.ndarray:
+    """Where points of the detail would lie if they had started from other spheres."""
+    if np.all(radii == SPHERE_RADIUS):
+        return points
+    field = field_of(shape, choose_device(device))
+    return carry(field, carry(field, points, backwards=True) * radii / SPHERE_RADIUS)
 
 
 def mesh_of_parts(shape: Shape, assembly: Assembly, faces: int, quads: bool, radius: float = SPHERE_RADIUS) -> Mesh:
@@ -79,8 +105,16 @@ def sphere_mesh_for(
     """Directions and faces that suit all the shapes at once."""
     if quads:
         return cube_sphere(faces)
-    fields = [field_of(shape, choose_device(device)) for shape in shapes]
-    return refined_sphere(lambda units: np.hstack([carry(field, units, radius) for field in fields]), faces // 2 + 2)
+    if len(shapes) == 1 and (detail := shapes[0].detail):
+        made = detail_with(detail, faces, quads)
+        return made.directions, made.faces
+    maps = [
+        partial(SphereMap(each.detail.directions, each.detail.faces).at, values=each.detail.points)
+        if each.detail
+        else partial(carry, field_of(each, choose_device(device)), scale=radius)
+        for each in shapes
+    ]
+    return refined_sphere(lambda units: np.hstack([each(units) for each in maps]), faces // 2 + 2)
 
 
 def sample_points(shape: Shape, count: int, seed: int = 0, device: str = "auto") -> np.ndarray:
@@ -93,4 +127,7 @@ def sample_points(shape: Shape, count: int, seed: int = 0, device: str = "auto")
         made, random = triangulate(shape), np.random.default_rng(seed)
         return random.permutation(sample_by_area(made.vertices, made.faces, count, random)[0])
     origins = BASE.sample(count, torch.Generator().manual_seed(seed)).numpy()
+    if shape.detail:
+        points = detail_at(shape.detail, unit(origins), shape.detail.faces[:0]).points
+        return shape.placement.apply(_at_radii(shape, points, length(origins)[:, None], device))
     return shape.placement.apply(carry(field_of(shape, choose_device(device)), origins))

@@ -12,6 +12,19 @@ from .parts import Part, PartMap
 
 
 @dataclass(frozen=True)
+class Detail:
+    """A scanned surface as a mesh on the sphere, one to one."""
+
+    directions: np.ndarray
+    faces: np.ndarray
+    points: np.ndarray
+    """In its shape's unit ball."""
+    colours: np.ndarray | None = None
+    webs: int = 0
+    """How many of the scan's handles are spanned by a web."""
+
+
+@dataclass(frozen=True)
 class Shape:
     """A flow, or one for each part, in its place. With its own weights, it needs no model to give its surface."""
 
@@ -26,6 +39,8 @@ class Shape:
     field_width: int
     placement: Placement
     parts: tuple[Part, ...] = ()
+    detail: Detail | None = None
+    """If it was carried onto a scan. Its meshes then follow this, and not the flow alone."""
 
     def moved(self, move: Placement) -> "Shape":
         return replace(self, placement=move.after(self.placement))
@@ -81,13 +96,18 @@ class Mesh:
     """(size, size, 3) uint8, sRGB, with the bottom row first."""
     normal_map: np.ndarray | None = None
     """Likewise, in tangent space."""
+    displacement: np.ndarray | None = None
+    """(size, size) float32: how far out along the normal the detail lies, in the mesh's units."""
 
     def moved(self, move: Placement) -> Self:
         shape, distances = (
             self.shape and self.shape.moved(move),
             None if self.distances is None else self.distances * move.scale,
         )
-        return replace(self, vertices=move.apply(self.vertices), shape=shape, distances=distances)
+        displacement = None if self.displacement is None else self.displacement * np.float32(move.scale)
+        return replace(
+            self, vertices=move.apply(self.vertices), shape=shape, distances=distances, displacement=displacement
+        )
 
     @property
     def is_flowed(self) -> bool:
@@ -97,7 +117,7 @@ class Mesh:
     @property
     def is_creased(self) -> bool:
         """Whether its edges are shaded sharp where they bend much. A flowed sphere is smooth all over."""
-        return self.directions is None or self.normal_map is not None
+        return self.directions is None or (self.normal_map is not None and self.faces.shape[1] == 3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,12 +126,14 @@ class FittedMesh(Mesh):
     surface: str
     """`solid` if it is closed, or else `open`."""
     method: str
-    """How the surface was made: `sheets`, `normals`, `network`, `volume` or `flow`."""
+    """How the surface was made: `sheets`, `normals`, `network`, `volume`, `tubes`, `walls` or `flow`."""
     reason: str
     """Why that method was used, in a few words that follow "because"."""
     guessed: float
     """The share of its area that is far from all the points."""
     pieces: int
+    webs: int
+    """How many handles the sphere topology has spanned."""
     fit_error: float
     """The mean distance from the cloud's points to the mesh, in the cloud's units."""
     dropped: int

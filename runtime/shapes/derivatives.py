@@ -12,15 +12,16 @@ from ..checkpoints.card import UPRIGHT
 from ..checkpoints.loading import ModelChoice, warn_of_terms
 from ..errors import HyperFlowError
 from ..files.scan import Scan
-from ..geometry.meshes.triangles import area_vectors, as_triangles, sample_evenly
+from ..geometry.meshes.triangles import area_vectors, sample_evenly
 from ..geometry.placement import Placement
 from ..geometry.points.kdtree import KDTree
 from ..geometry.vectors import unit
 from ..limits import DEFAULT_FACES, MAX_COUNT, MAX_RESAMPLED, MAX_SEED, check_range
+from ..meshing.finish.assets import full_mesh
 from ..meshing.options import MeshArguments
 from ..meshing.pipeline import mesh
 from ..model.network import BASE
-from ..model.triangulation import triangulate
+from ..model.triangulation import faces_for, triangulate
 from ..results.shape import Mesh
 from .animation import blend
 from .bending import bent
@@ -38,7 +39,7 @@ def variations(
     seed: int = 0,
     model: ModelChoice | Sequence[ModelChoice] = "auto",
     commercial_only: bool = False,
-    faces: int = DEFAULT_FACES,
+    faces: int | None = None,
     quads: bool = False,
     device: str = "auto",
 ) -> list[Mesh]:
@@ -49,9 +50,10 @@ def variations(
     check_range("count", count, 1, MAX_COUNT)
     check_range("strength", strength, 0, 1)
     check_range("seed", seed, 0, MAX_SEED)
+    faces = faces or DEFAULT_FACES
     loaded = model_for([subject], model, device, commercial_only)
     with warnings.catch_warnings(record=True) as about_the_fit:  # they matter only if it is used
-        shape = shapes_in(loaded, [subject], device)[0] if loaded.frame == UPRIGHT else None
+        shape = shapes_in(loaded, [subject], device, detailed=False)[0] if loaded.frame == UPRIGHT else None
     if shape is None or not resembles(loaded, shape, subject):
         own = _surface_of(subject, faces=faces, quads=quads, topology="sphere" if quads else "auto", device=device)
         bends = (bent(own.vertices, strength, np.random.default_rng([seed, index])) for index in range(count))
@@ -78,7 +80,7 @@ def shells(
     *,
     model: ModelChoice | Sequence[ModelChoice] = "auto",
     commercial_only: bool = False,
-    faces: int = DEFAULT_FACES,
+    faces: int | None = None,
     quads: bool = False,
     device: str = "auto",
 ) -> list[Mesh]:
@@ -86,7 +88,9 @@ def shells(
     if not all(0 < share < 1 for share in shares):
         raise HyperFlowError("A shell's share of the density must be between 0 and 1.")
     shape = shape_of(subject, model, device, commercial_only)
-    meshes = (triangulate(shape, faces, BASE.radius_holding(share), quads, device) for share in shares)
+    meshes = (
+        triangulate(shape, faces_for([shape], faces), BASE.radius_holding(share), quads, device) for share in shares
+    )
     return [replace(shell, shape=None) for shell in meshes]  # remeshed, a shape would give its middle shell
 
 
@@ -102,8 +106,8 @@ def resample(
     """`count` evenly spread points, with normals, on a mesh or on the mesh of a cloud."""
     check_range("number of points", count, 1, MAX_RESAMPLED)
     check_range("seed", seed, 0, MAX_SEED)
-    surface = _surface_of(subject, model=model, commercial_only=commercial_only, device=device)
-    vertices, triangles = surface.vertices, as_triangles(surface.faces)
+    surface = full_mesh(_surface_of(subject, model=model, commercial_only=commercial_only, device=device))
+    vertices, triangles = surface.vertices, surface.faces
     points, faces = sample_evenly(vertices, triangles, count, np.random.default_rng(seed))
     colours = None if surface.colours is None else colours_at(points, KDTree(vertices), surface.colours)
     return Scan(points, unit(area_vectors(vertices, triangles))[faces], colours)

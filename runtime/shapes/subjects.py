@@ -51,16 +51,20 @@ def model_for(
 
 
 def shapes_in(
-    model: Model, subjects: Sequence[Subject], device: str, progress: Callable[[float], None] = lambda share: None
+    model: Model,
+    subjects: Sequence[Subject],
+    device: str,
+    progress: Callable[[float], None] = lambda share: None,
+    detailed: bool = True,
 ) -> list[Shape]:
-    shapes = []
+    """A model of one flow is carried on to each subject's detail, if that is wanted."""
+    shapes, detailed = [], detailed and not model.network.architecture.parts
     for index, subject in enumerate(subjects):
         progress(index / len(subjects))
         shape = _known_shape(subject)
         if shape is None or shape.fingerprint != model.fingerprint:
-            fitted = mesh(
-                _points(subject), model=model, topology="parts", faces=2000, device=device_for_fitting(device)
-            )
+            cloud, topology = (_scan(subject), "sphere") if detailed else (_points(subject), "parts")
+            fitted = mesh(cloud, model=model, topology=topology, faces=2000, device=device_for_fitting(device))
             shape = with_warnings(fitted, but=terms_of(model)).shape
         assert shape is not None
         shapes.append(shape)
@@ -124,7 +128,11 @@ def _best_model(subjects: Sequence[Subject], models: list[Model]) -> Model:
     return min(models, key=lambda model: sum(best_guess([model], cloud, True, random).cost for cloud in clouds))
 
 
-def _points(subject: Subject) -> np.ndarray:
+def _scan(subject: Subject) -> Scan:
     if isinstance(subject, Mesh):
-        subject = Scan(subject.vertices, faces=as_triangles(subject.faces))
-    return as_cloud(subject, True, SURFACE_POINTS).points if isinstance(subject, Scan) else np.asarray(subject)
+        return Scan(subject.vertices, colours=subject.colours, faces=as_triangles(subject.faces))
+    return subject if isinstance(subject, Scan) else Scan(np.asarray(subject))
+
+
+def _points(subject: Subject) -> np.ndarray:
+    return as_cloud(_scan(subject), True, SURFACE_POINTS).points

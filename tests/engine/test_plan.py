@@ -9,6 +9,7 @@ from hyperflow.meshing.plan import plan_for
 STATUE = {
     **{"classed": False, "inwardness": 0.0, "place": 0.02, "floor_removed": False, "count": 300_000},
     **{"fills_a_volume": False, "rough": 0.05, "outliers": 0.0, "one_sidedness": 0.0, "unbacked": 0.0},
+    **{"stranded": 0.0, "wall": 0.0, "has_base": False},
 }
 
 
@@ -23,6 +24,10 @@ STATUE = {
         ({"one_sidedness": 0.7}, {}, "network", "one side"),
         ({"unbacked": 0.4}, {}, "network", "not scanned all round"),
         ({"fills_a_volume": True, "place": 0.9}, {}, "volume", "fill a body"),
+        ({"stranded": 0.9, "rough": 0.7}, {}, "tubes", "twigs"),
+        ({"stranded": 0.1}, {}, "normals", "object"),
+        ({"wall": 0.5, "place": 0.9}, {}, "walls", "thin walls"),
+        ({"wall": 4.0, "unbacked": 0.5}, {}, "normals", "thin walls"),
         ({"place": 0.7}, {}, "normals", "like an object"),
         ({"place": 0.9}, {}, "sheets", "looks like a place"),
         ({"classed": True}, {}, "sheets", "file classes"),
@@ -46,6 +51,6 @@ def test_normals_stand_by_for_the_network_unless_they_would_give_gravel(rough, f
 
 
 def test_a_place_is_planned_without_the_slow_measurements_of_a_solid():
-    place = SimpleNamespace(floor_removed=False, classed=False, inwardness=0.0, place=0.9, fills_a_volume=False)
+    place = SimpleNamespace(floor_removed=False, classed=False, inwardness=0.0, place=0.9, fills_a_volume=False, wall=0)
     assert plan_for(place).method == "sheets"
     assert plan_for(SimpleNamespace(), method="normals").method == "normals"

@@ -14,9 +14,9 @@ from torch.nn import functional
 
 from hyperflow.errors import HyperFlowError
 from hyperflow.files.atomic import write_bytes
+from hyperflow.model.devices import has_bfloat16
 from hyperflow.model.occupancy import OccupancyNetwork
 
-from ..running.accelerator import has_bfloat16
 from ..running.optimiser import Optimiser
 from .library import read_labelled
 from .scans import Sample, sample

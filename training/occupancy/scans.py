@@ -17,7 +17,7 @@ from .furniture import between
 from .labels import VIEWS, Labelled
 
 QUERIES = 6000
-VIEW_COUNTS, VIEW_SHARES = (0, 1, 2, 3, 6), (0.54, 0.17, 0.19, 0.05, 0.05)  # 0: all that can be seen
+VIEW_COUNTS, VIEW_SHARES = (0, 1, 2, 3, 6), (0.52, 0.21, 0.19, 0.04, 0.04)  # 0: all that can be seen
 MOST_NOISE = 0.45  # in cells
 
 

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from hyperflow.checkpoints.card import Card
 from hyperflow.checkpoints.checkpoint import Model, save_model
 from hyperflow.errors import HyperFlowError
+from hyperflow.model.devices import has_bfloat16
 from hyperflow.model.threads import only_torch_threads
 from hyperflow.model.triangulation import triangulate
 from hyperflow.results.parts import TURNED
@@ -24,7 +25,6 @@ from ..evaluation.pictures import draw, save_curves, save_sheet, thumbnail
 from ..evaluation.validation import ERROR, LOG_LIKELIHOOD, validate
 from ..objectives.losses import OBJECTIVES, POLISH_MINUTES, PartsObjective
 from ..objectives.prior_fitting import fit_prior
-from .accelerator import has_bfloat16
 from .optimiser import Optimiser
 from .process_group import ProcessGroup
 from .state import State, save_state

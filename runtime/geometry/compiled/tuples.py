@@ -60,6 +60,12 @@ def plus_square(matrix: Symmetric, a: Vector, times: float) -> Symmetric:
 
 
 @compiled
+def times(matrix: Symmetric, a: Vector) -> Vector:
+    (xx, yy, zz), (xy, yz, zx) = matrix
+    return inner((xx, xy, zx), a), inner((xy, yy, yz), a), inner((zx, yz, zz), a)
+
+
+@compiled
 def adjugate(matrix: Symmetric, shift: float) -> tuple[Vector, Vector, Vector, float]:
     """The rows of the adjugate of matrix + shift * I, and its determinant."""
     (xx, yy, zz), (xy, yz, zx) = matrix

@@ -5,8 +5,12 @@ import numpy as np
 
 from ...errors import HyperFlowError
 from ..points.frames import bounding_ball
+from .collapsing import Collapsing, Rules
+from .components import renumbered
 from .shading import Shading
 from .triangles import Surface
+
+EVEN = 0.3  # with this evenness, edges come out of about one length
 
 
 def _is_manifold(vertices: np.ndarray, faces: np.ndarray) -> bool:
@@ -18,14 +22,22 @@ def _is_manifold(vertices: np.ndarray, faces: np.ndarray) -> bool:
 
 
 def with_face_count(vertices: np.ndarray, faces: np.ndarray, count: int) -> Surface:
-    """About `count` faces, by quadric error (Garland and Heckbert, 1997), or as few as the topology allows."""
+    """About `count` faces, or as few as the topology allows."""
     if not _is_manifold(vertices, faces):
         raise HyperFlowError("The mesh has edges or vertices at which several sheets meet: clean it up first.")
-    centre, radius = bounding_ball(vertices)
-    points, count = (vertices - centre) / radius, count - count % 2
-    collapse = igl.qslim if len(faces) > count else igl.decimate  # among divided faces, quadrics leave slivers
+    rules = Rules(EVEN if len(faces) < count else Rules().evenness)  # among divided faces, quadrics leave slivers
     while len(faces) < count:
-        points, faces = igl.upsample(points, faces.astype(np.int64))
-    if len(faces) > count:
-        points, faces, _, _ = collapse(np.asfortranarray(points), np.asfortranarray(faces, np.int32), count)
-    return np.ascontiguousarray(points) * radius + centre, np.ascontiguousarray(faces, np.int64)
+        vertices, faces = igl.upsample(vertices, faces.astype(np.int64))
+    return decimated(vertices, faces, count, rules)[:2]
+
+
+def decimated(
+    vertices: np.ndarray, faces: np.ndarray, count: int, rules: Rules, values: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Also gives the vertices' old numbers."""
+    centre, radius = bounding_ball(vertices)
+    mesh, count = Collapsing((vertices - centre) / radius, faces, rules, values), count - count % 2
+    while len(mesh.faces) > count and not mesh.is_stuck:
+        mesh.sweep(count, share=min(max(2 * (1 - count / len(mesh.faces)), 0.05), 0.5))
+    used, faces = renumbered(mesh.faces)
+    return mesh.vertices[used] * radius + centre, faces, used

@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import HyperFlowError
 from ..vectors import unit
 from .components import Components, renumbered
+from .triangles import Surface
 
 SPECK = 1e-6  # of the unit ball
 
@@ -26,11 +27,7 @@ def united(solids: list[tuple[np.ndarray, np.ndarray]]) -> Union:
 
     Each solid is vertices and triangles. Columns of the vertices after the third are the values that carry over.
     """
-    meshes = (
-        manifold3d.Mesh64(np.ascontiguousarray(rows, float), np.ascontiguousarray(faces, np.uint64))
-        for rows, faces in solids
-    )
-    union = manifold3d.Manifold.batch_boolean(list(map(manifold3d.Manifold, meshes)), manifold3d.OpType.Add).to_mesh64()
+    union = _union(solids)
     rows, corners = np.asarray(union.vert_properties), np.asarray(union.tri_verts, np.int64)
     if not len(corners):
         raise HyperFlowError("The model's parts give no surface: train the model again.")
@@ -42,6 +39,22 @@ def united(solids: list[tuple[np.ndarray, np.ndarray]]) -> Union:
     corners = corners[kept]
     used, faces = renumbered(shared[corners])
     return Union(_parted(rows[used, :3], faces), faces, rows[corners, 3:], rows[loose, 3:])
+
+
+def fused(solids: list[Surface]) -> Surface:
+    """All the pieces that they form, without the specks of air that get shut in where several meet."""
+    union = _union(solids)
+    pieces = Components(np.asarray(union.vert_properties), np.asarray(union.tri_verts, np.int64))
+    vertices, faces = pieces.only(np.abs(pieces.volumes) * np.where(pieces.volumes < 0, SPECK**0.5, 1) > SPECK**1.5)
+    return _parted(vertices, faces), faces
+
+
+def _union(solids: list[Surface]) -> manifold3d.Mesh64:
+    meshes = (
+        manifold3d.Mesh64(np.ascontiguousarray(rows, float), np.ascontiguousarray(faces, np.uint64))
+        for rows, faces in solids
+    )
+    return manifold3d.Manifold.batch_boolean(list(map(manifold3d.Manifold, meshes)), manifold3d.OpType.Add).to_mesh64()
 
 
 def _parted(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From a user's rows to clouds that are fit to mesh: placed in the unit ball, averaged, and measured."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +18,7 @@ from .rows import check_enough, check_not_a_line, thinned
 
 QUIETEST = 0.1  # of the patches: noise roughens even these, which foliage does not
 ROUGH = 0.35  # the roughness of a patch whose normal means little
-FOGGY = 0.9  # of the area: with so much rough, the points may not be a surface at all
+FOGGY = 0.8  # of the area: with so much rough, the points may not be a surface at all
 THINNEST = 12  # in usual spacings: a little over a hundredfold fall in density
 FEWEST_COARSENED = 8000
 SPOILING_SHARE = 0.002  # more outliers than this hide others, so they are looked for again
@@ -34,6 +35,10 @@ class Cloud:
     """For the occupancy network, which tells a thin leg from outliers better than a rule can."""
     finest: VoxelCloud
     """Before cells were widened to even out noise, for the last detail and for colours."""
+    lined: bool
+    """Whether, close up, many of the points lie in lines."""
+    probes: np.ndarray
+    """Of the user's own points, in random order."""
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -66,6 +71,23 @@ class Cloud:
         """Of the area, where the points do not resolve the surface."""
         return float(np.average(self.patches.roughness > ROUGH, weights=self.areas))
 
+    @property
+    def line_scanned(self) -> bool:
+        """Whether those lines are the scanner's. Twigs and wires do not close up into a surface."""
+        return self.lined and self.rough_share < ROUGH
+
+    def without(self, gone: np.ndarray, hold: Callable[[np.ndarray], np.ndarray]) -> "Cloud":
+        """Less the masked means, and the other points that `hold` masks."""
+        means, (with_outliers, finest) = (
+            self.means.only(~gone),
+            (each.only(~hold(each.points)) for each in (self.with_outliers, self.finest)),
+        )
+        patches = self.patches.only(~gone, KDTree(means.points), means.counts)
+        finest = with_outliers if self.finest is self.with_outliers else finest
+        return replace(
+            self, means=means, patches=patches, with_outliers=with_outliers, finest=finest, probes=self.probes[:0]
+        )
+
     def by_area(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Points spread evenly by area, and their rows. Where the cloud is thin, they repeat."""
         totals = self.areas.cumsum(dtype=float)
@@ -85,11 +107,11 @@ def prepare(cluster: Cluster, cells: int) -> Cloud:
     placement = Placement(np.eye(3), radius, centre)
     finest = averaged(rows, probes, placement, cells)
     check_enough(len(finest.table))
-    return cloud_of(finest, placement)
+    return cloud_of(finest, placement, np.random.default_rng(0).permutation(placement.undo(probes)))
 
 
-def cloud_of(finest: VoxelCloud, placement: Placement) -> Cloud:
-    with_outliers, tree = _coarse_enough(finest)
+def cloud_of(finest: VoxelCloud, placement: Placement, probes: np.ndarray) -> Cloud:
+    with_outliers, tree, lined = _coarse_enough(finest)
     means, patches = with_outliers, patches_of(tree, with_outliers.counts)
     for _ in range(2):
         outliers = outliers_of(means.points, patches)
@@ -99,19 +121,23 @@ def cloud_of(finest: VoxelCloud, placement: Placement) -> Cloud:
         patches = patches.only(~outliers, KDTree(means.points), means.counts)
         if outliers.mean() < SPOILING_SHARE:
             break
-    return Cloud(means, patches, placement, with_outliers, finest)
+    return Cloud(means, patches, placement, with_outliers, finest, lined, probes)
 
 
-def _coarse_enough(means: VoxelCloud) -> tuple[VoxelCloud, KDTree]:
-    """Close up, a noisy wall is a fog and a scan line is a curve. Cells grow until they look like surface."""
+def _coarse_enough(means: VoxelCloud) -> tuple[VoxelCloud, KDTree, bool]:
+    """Close up, a noisy wall is a fog and a scan line is a curve. Cells grow until they look like surface.
+
+    Also says whether there were many curves.
+    """
     finest = tree = KDTree(means.points)
-    tried = means
+    tried, lined = means, False
     while True:
         patches = patches_of(tree, tried.counts, thinned(tree.points, SURVEYED))
-        curves = np.mean(patches.spreads[:, 1] < FLAT * patches.spreads[:, 2])
-        if np.quantile(patches.roughness, QUIETEST) < FLAT and curves < 0.25:
-            return tried, tree
-        if (len(tried.table) < FEWEST_COARSENED and curves < 0.25) or len(tried.table) < 500:
-            return means, finest
+        curved = bool(np.quantile(patches.linearity, FLAT) < FLAT)
+        if np.quantile(patches.roughness, QUIETEST) < FLAT and not curved:
+            return tried, tree, lined
+        lined |= curved
+        if len(tried.table) < (SURVEYED // 4 if curved else FEWEST_COARSENED):
+            return means, finest, lined
         tried = means.coarser(1.4 * max(tried.cell, 0.7 * float(np.median(patches.spacings))))
         tree = KDTree(tried.points)

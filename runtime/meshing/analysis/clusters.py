@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from ...geometry.points.graphs import groups_of
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import length
 from ...limits import MIN_POINTS
@@ -51,9 +50,7 @@ def _labels(far: np.ndarray, near: np.ndarray) -> np.ndarray:
     """For each far point: 0 if its surface runs on to the near ones, the number of its thing, or -1."""
     patches = patches_of(KDTree(far), np.ones(len(far), "f4"))
     flat = np.median(patches.roughness[patches.near], axis=1) < FLAT
-    starts, ranks = np.nonzero(flat[:, None] & flat[patches.near])
-    links = sparse.coo_array((np.ones(len(starts)), (starts, patches.near[starts, ranks])), (len(far),) * 2)
-    groups = connected_components(links, directed=False)[1]
+    groups = groups_of(flat, patches.near)
     touching = flat & (KDTree(near).distances(far) < length(far[patches.near[:, -1]] - far))
     joined, sizes = np.bincount(groups, touching) > 0, np.bincount(groups)
     things = np.argsort(-sizes * ~joined)[: min(np.sum(sizes[~joined] >= MIN_POINTS), MOST_FAR_THINGS)]

@@ -12,6 +12,8 @@ from .rows import thinned
 
 NEIGHBOURS = 16  # with the point itself
 FLAT = 0.25  # the roughness of a patch that can be taken for a piece of surface
+CHANCE_GAP = 1.6  # in spacings: about one place in 3,000 on a randomly sampled surface is farther from every point
+RESOLVED = 2.5  # spacings across a wall, or from a tube's axis, with which its sides have normals of their own
 SURVEYED = 2000  # patches: enough to tell what the rest are like
 INNER = 7  # so few span little curvature
 LAYERED, LAYERED_SHARE = 0.02, 0.15  # a fall in roughness that curvature cannot explain, in so many patches
@@ -37,6 +39,11 @@ class Patches:
     def roughness(self) -> np.ndarray:
         """0 on a plane, and near 1 in a fog."""
         return self.spreads[:, 0] / (self.spreads[:, 1] + 1e-20)
+
+    @cached_property
+    def linearity(self) -> np.ndarray:
+        """0 on a line, and near 1 on a surface."""
+        return self.spreads[:, 1] / (self.spreads[:, 2] + 1e-20)
 
     def only(self, kept: np.ndarray, tree: KDTree, counts: np.ndarray) -> "Patches":
         """`tree` and `counts` are of the points that are kept. Those that have lost a neighbour are measured again."""

@@ -26,6 +26,9 @@ class Plane:
     def heights(self, points: np.ndarray) -> np.ndarray:
         return points @ self.up - self.level
 
+    def reflected(self, points: np.ndarray) -> np.ndarray:
+        return points - 2 * np.outer(self.heights(points), self.up)
+
     def flipped(self) -> "Plane":
         return Plane(-self.up, -self.level)
 

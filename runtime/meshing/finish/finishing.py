@@ -35,6 +35,11 @@ class Evidence:
     def gathered(self, values: Callable[[Cloud], np.ndarray | None]) -> np.ndarray:
         return np.concatenate([values(cloud) for cloud in self.clouds])  # type: ignore[misc]
 
+    def colours_at(self, places: np.ndarray) -> np.ndarray | None:
+        if self.rows.colours is None:
+            return None
+        return colours_at(places, self.tree, self.gathered(lambda each: each.finest.colours))
+
     @cached_property
     def tree(self) -> KDTree:
         return KDTree(self.gathered(lambda each: self.in_frame(each, each.finest.points)))
@@ -59,7 +64,6 @@ def finished(
         warnings = report.about_the_points(report.misses_of(joined(full), probes), cloud, closed, count)
         warnings += report.about_guesses([report.guess_of(joined(full), evidence.tree, cloud, base, spacings)])
     warnings += dict.fromkeys(evidence.notes)
-    colours = None if rows.colours is None else evidence.gathered(lambda each: each.finest.colours)
 
     def result(mesh: Mesh, surface: Surface, guess: report.Guess) -> FittedMesh:
         assert mesh.shape is not None
@@ -69,7 +73,7 @@ def finished(
             shape=mesh.shape.moved(placement),
             directions=mesh.directions,
             parts=mesh.parts,
-            colours=None if colours is None else colours_at(mesh.vertices, evidence.tree, colours),
+            colours=evidence.colours_at(mesh.vertices),
             distances=evidence.tree.distances(mesh.vertices).astype(float) * placement.scale,
             model=Path(mesh.shape.model).stem,
             surface="solid" if closed else "open",
@@ -78,6 +82,7 @@ def finished(
             ups=np.array([base.up] if base else evidence.ups).reshape(-1, 3),
             guessed=guess.share,
             pieces=Components(*surface).count,
+            webs=mesh.shape.detail.webs if mesh.shape.detail else 0,
             fit_error=float(misses.distances.mean() * placement.scale),
             dropped=evidence.dropped,
             warnings=tuple(warnings),

@@ -11,6 +11,7 @@ from ...geometry.vectors import dot, length, unit
 from ...limits import MIN_POINTS
 from ..analysis.cloud import FOGGY, Cloud
 from ..analysis.outliers import on_a_surface
+from ..analysis.patches import CHANCE_GAP
 from ..analysis.planes import Plane
 from ..analysis.rows import thinned
 
@@ -18,7 +19,6 @@ PROBES = 4000
 NEAREST_FAR, FARTHEST_NEAR = 0.012, 0.04  # in cloud radii: the bounds on how far a point on the mesh may lie
 MOST_MISSED, MOST_BURIED, MOST_GUESSED = 0.08, 0.15, 0.1  # shares of the points, twice, and of the mesh
 FAR = 0.01
-CHANCE_GAP = 1.6  # in spacings: about one place in 3,000 on a randomly sampled surface is farther from every point
 MOST_VOLUME_CHANGE = 0.1
 
 

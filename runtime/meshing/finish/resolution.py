@@ -35,6 +35,8 @@ def remesh(mesh: Mesh, faces: int, quads: bool = False, device: str = "auto") ->
     tree = KDTree(mesh.vertices)
     return replace(
         result,
-        colours=None if mesh.colours is None else colours_at(result.vertices, tree, mesh.colours),
+        colours=result.colours
+        if mesh.colours is None or result.colours is not None
+        else colours_at(result.vertices, tree, mesh.colours),
         distances=None if mesh.distances is None else mesh.distances[tree.nearest(result.vertices)[1][:, 0]],
     )

@@ -8,7 +8,7 @@ from ...geometry.meshes.triangles import Surface, area_vectors, face_centres
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import dot, length, unit
 from ..analysis.cloud import Cloud
-from .report import CHANCE_GAP
+from ..analysis.patches import CHANCE_GAP
 
 WALL = 2.0  # in local spacings: of a thinner wall, the points cannot show two sides
 SCRAP = 0.002  # of the faces

@@ -16,7 +16,7 @@ SAMPLES = 2000
 def can_defer(options: Options) -> bool:
     """A choice among models, a user's file or a device has to be tried now, since the result tells of it."""
     general = isinstance(options.model, str) and chosen_by(options.model) == [GENERAL]
-    return general and options.device in ("auto", "cpu") and not options.flow_only
+    return general and options.device in ("auto", "cpu") and not options.flowed
 
 
 def flow_for(surface: Surface, options: Options) -> Shape:

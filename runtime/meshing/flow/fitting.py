@@ -1,15 +1,20 @@
 """Fitting a guess to its cloud: first the latent, then the flow's own weights."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from ...model import Flows
+from ...geometry.vectors import unit
+from ...model import Flows, VelocityField
 from ...model.devices import repeatable
+from ...model.network import SPHERE_RADIUS
 from ...model.surface import draw_jitter, surface_of
-from ...results.shape import Shape
+from ...model.triangulation import carry, flows_of
+from ...results.shape import Detail, Shape
 from .pose import Guess
 
 LATENT_RATE, WEIGHT_RATE = 0.05, 0.007
@@ -51,6 +56,25 @@ def fitted(
         lambda w: loss(field.with_weights(w), VERTICES), field.weights, weight_steps, WEIGHT_RATE, progress
     )
     return guess.model.shape(latent, field.with_weights(weights), guess.placement)
+
+
+def fitted_to_detail(shape: Shape, detail: Detail, steps: int, random: np.random.Generator) -> Shape:
+    """The flow says which way round the sphere the detail lies, and is then brought close to it, direction by direction."""
+    field, points = flows_of(shape), shape.placement.undo(detail.points)
+    assert isinstance(field, VelocityField)
+    rows = random.integers(len(points), size=(steps + 1, SAMPLES))
+    origins = unit(carry(field, points[rows[-1]], backwards=True))
+    directions = Rotation.align_vectors(origins, detail.directions[rows[-1]])[0].apply(detail.directions)
+    batches = zip(
+        field.weights.new_tensor(directions[rows] * SPHERE_RADIUS), field.weights.new_tensor(points[rows]), strict=True
+    )
+
+    def loss(weights: Tensor) -> Tensor:
+        starts, ends = next(batches)
+        return (field.with_weights(weights).flow(starts)[0][0] - ends).norm(dim=1).mean()
+
+    weights = _minimise(loss, field.weights, steps, WEIGHT_RATE, lambda _: None)[0].cpu().numpy()
+    return replace(shape, weights=weights, detail=replace(detail, directions=directions, points=points))
 
 
 @torch.enable_grad()

@@ -1,12 +1,16 @@
 """Flows for a cloud: one that is the whole answer, or a sketch of a surface that was found without it."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
+import torch
 
 from ...checkpoints.catalogue import GENERAL
 from ...checkpoints.checkpoint import Model
 from ...checkpoints.loading import load_all, terms_of
+from ...geometry.meshes.triangles import Surface, sample_by_area
 from ...geometry.placement import Placement
 from ...geometry.points.frames import bounding_ball
 from ...limits import DEFAULT_FACES
@@ -16,10 +20,11 @@ from ...model.triangulation import triangulate
 from ...results.shape import Mesh, Shape
 from ..analysis.cloud import Cloud
 from ..options import Options
-from .fitting import MAX_TARGETS, fitted
-from .pose import best_guess
+from .fitting import MAX_TARGETS, fitted, fitted_to_detail
+from .pose import REFINE_POINTS, best_guess
+from .wrapping import wrapped
 
-SKETCH = 60  # a flow that the points overrule gets this many times fewer steps
+SKETCH, CARRIED = 60, 5  # a flow that the points overrule, or that only carries their detail, gets fewer steps
 
 
 def models_for(options: Options, notes: list[str]) -> list[Model]:
@@ -47,6 +52,36 @@ def flowed(cloud: Cloud, models: Sequence[Model], options: Options) -> Mesh:
     shape = _shape(points, spacing, models, steps, options, random, lambda share: options.progress(0.2 + 0.7 * share))
     faces = options.faces or min(DEFAULT_FACES, options.effort.cells // 2)
     return triangulate(shape, faces, quads=options.quads, device=options.device)
+
+
+@one_thread()
+def carried(
+    solid: Surface, colour: Callable[[np.ndarray], np.ndarray | None], models: Sequence[Model], options: Options
+) -> Mesh:
+    """The flowed sphere, carried on to a solid. `colour` gives the colours of places on that."""
+    random, steps = np.random.default_rng(options.seed), options.effort.fit_steps // CARRIED
+    points = random.permutation(sample_by_area(*solid, MAX_TARGETS, random)[0])
+    with ThreadPoolExecutor(1) as beside:  # its loops let go of the interpreter's lock
+        wrapping = beside.submit(wrapped, solid, options.effort)
+        shape = _shape(points, 0.0, models, steps // 4, options, random, lambda _: None)
+        detail = wrapping.result()
+    shape = fitted_to_detail(shape, replace(detail, colours=colour(detail.points)), steps, random)
+    faces = options.faces or len(detail.faces) // (1 + options.quads)
+    return triangulate(shape, faces, quads=options.quads, device=options.device)
+
+
+@one_thread()
+def in_the_turn(rotation: np.ndarray, shape: Shape, model: Model) -> Shape:
+    """The same detail, on a flow that is turned so. Between shapes of one turn, a morph does not tumble."""
+    assert shape.detail is not None
+    points, random = shape.placement.apply(shape.detail.points), np.random.default_rng(0)
+    centre, radius = bounding_ball(points @ rotation)
+    placement = Placement(rotation, radius, rotation @ centre)
+    some = placement.undo(random.choice(points, REFINE_POINTS))
+    with torch.no_grad():
+        latent = model.network.encode(model.network.hypernetwork.frames.new_tensor(some[None]))
+        plain = model.shape(latent, model.network.decode(latent), placement)
+    return fitted_to_detail(plain, replace(shape.detail, points=points), Options().effort.fit_steps // CARRIED, random)
 
 
 @one_thread()

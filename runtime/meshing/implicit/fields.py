@@ -45,7 +45,7 @@ def solid_field(
     queries: np.ndarray, cloud: OrientedPoints, winding: Winding, cell: float, ends: tuple[float, float]
 ) -> np.ndarray:
     """It is cut flat at the two heights in `ends`, which may be infinite."""
-    planes, distances, near = _local_planes(queries, cloud)
+    planes, distances, near = local_planes(queries, cloud)
     grid = (winding.values, winding.origin, winding.cell)
     in_parallel(
         _close_gaps, len(queries), queries, distances, near, cloud.spacings, cloud.clean, *grid, cell, ends, planes
@@ -55,13 +55,15 @@ def solid_field(
 
 def sheet_field(queries: np.ndarray, cloud: OrientedPoints, cell: float, reach: float) -> np.ndarray:
     """No surface lies past the last points, or farther than `reach` from one."""
-    planes, distances, near = _local_planes(queries, cloud)
+    planes, distances, near = local_planes(queries, cloud)
     in_parallel(_end_sheets, len(queries), queries, distances, near, cloud.points, cloud.spacings, cell, reach, planes)
     return planes
 
 
-def _local_planes(queries: np.ndarray, cloud: OrientedPoints) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    distances, near = cloud.tree.nearest(queries, NEIGHBOURS, slack=0.2)
+def local_planes(
+    queries: np.ndarray, cloud: OrientedPoints, neighbours: int = NEIGHBOURS
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    distances, near = cloud.tree.nearest(queries, neighbours, slack=0.2)
     planes = np.empty((len(queries), 5), np.float32)
     in_parallel(_fit, len(queries), queries, distances, near, cloud.points, cloud.normals, cloud.clean, planes)
     return planes, distances, near

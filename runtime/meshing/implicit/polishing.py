@@ -7,6 +7,7 @@ from ...geometry.meshes.triangles import Surface, vertex_normals
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import dot, unit
 
+PULL = 0.7  # in cells, beyond the noise: how far off the surface a point still draws it. More draws spikes to leaves
 ROUNDS, SOLVER_ROUNDS = 2, 6
 # These two are beside a point's pull of 1.
 STIFFNESS, SPRING = 1.0, 0.05

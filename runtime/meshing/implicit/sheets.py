@@ -15,18 +15,18 @@ from ...geometry.meshes.components import border_edges, with_calm_borders, witho
 from ...geometry.meshes.contouring import contour
 from ...geometry.meshes.holes import patched
 from ...geometry.meshes.triangles import Surface
+from ...geometry.points.graphs import smoothed
 from ...geometry.vectors import dot
 from ..analysis.cloud import Cloud
 from ..effort import Effort
 from .fields import BACK_TO_BACK, OrientedPoints, nearness, sheet_field
 from .oriented import CELL_SPACINGS, Layout, without_crumbs
-from .polishing import polished
+from .polishing import PULL, polished
 
 FOLIAGE = 0.38  # the roughness round a point that is pressed flat. Averaged widely, a crease's is less
 PRESSING_ROUNDS = 40  # fewer leave trees as flakes
 RELIEF_POINTS, RELIEF_SOFTENING = 24, 0.3
 MOST_PRESSED = 2.0  # the smoothing beyond which nothing more is pressed
-PULL = 0.7  # in cells, beyond the noise: how far off the sheet a point still draws it. More draws spikes out to leaves
 SUPPLENESS = 0.7  # of a solid's smoothing, because a place's things are small beside its cells
 GAP, GAP_SPACINGS = 0.02, 2.5  # a sheet spans gaps up to twice this wide: in cloud radii, or spacings if that is more
 
@@ -36,7 +36,7 @@ def sheets_of(cloud: Cloud, layout: Layout, effort: Effort, smoothing: float) ->
     # What passes for noise in a place is mostly plants and clutter, so it widens the cells only half as much.
     spacing = cloud.spacing * (len(cloud.with_outliers.table) / len(cloud.finest.table)) ** 0.25
     cell = replace(layout, finest=min(layout.finest, CELL_SPACINGS * spacing)).cell(effort)
-    rough = cloud.patches.roughness.take(near).mean(axis=1).take(near).mean(axis=1) > FOLIAGE
+    rough = smoothed(cloud.patches.roughness, near, 2) > FOLIAGE
     pressed = _pressed(given, near, np.flatnonzero(rough), round(PRESSING_ROUNDS * pressure))
 
     gap = max(GAP, GAP_SPACINGS * cloud.spacing)

@@ -11,13 +11,12 @@ from ...geometry.meshes.triangles import Surface
 from ..effort import Effort
 from .fields import solid_field
 from .oriented import Layout, without_crumbs
-from .polishing import polished
+from .polishing import PULL, polished
 from .winding import Winding, levelled, winding_of
 
 WINDING_CELLS = 11  # for each cell that the surface may cross
 SURVEY_CELLS = 150_000
 FINEST_WINDING = 1.2  # in the surface's cells
-PULL = 0.7  # likewise: how far off the surface a point still draws it
 
 
 @dataclass(frozen=True)

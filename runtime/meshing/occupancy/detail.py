@@ -4,11 +4,11 @@ import igl
 import numpy as np
 
 from ...geometry.meshes.contouring import Contour
-from ...geometry.meshes.fairing import Membrane, pull_of
+from ...geometry.meshes.fairing import pull_of
 from ...geometry.meshes.intersections import untangled
-from ...geometry.meshes.triangles import Surface, vertex_normals
-from ...geometry.points.kdtree import KDTree
-from ...geometry.vectors import dot, length, unit
+from ...geometry.meshes.skin import LONGEST_STEP, Skin
+from ...geometry.meshes.triangles import Surface
+from ...geometry.vectors import dot
 from ..analysis.cloud import Cloud
 from ..analysis.planes import Plane
 from ..analysis.rows import thinned
@@ -16,11 +16,8 @@ from ..effort import Effort
 from .flattening import flat_faces
 
 # These are in lengths of the mesh's edges.
-LONGEST_STEP, SHRINKING_STEP = 0.4, 0.3  # longer ones would fold the mesh
-THINNEST = 0.3  # of a wall or a gap, so that its two sides never cross
 REACH = 0.5  # with TOLERANCE noises more: points farther off the surface are taken for strays
 TOLERANCE = 2.5
-SIDEWAYS = 0.5  # of the way to the middle of its neighbours, which evens the triangles
 # These are beside a point's pull of 1.
 SPRING, DAMPING = 0.0005, 0.02  # towards the network's surface, and towards where a vertex is
 STIFFNESS, LEAST_STIFFNESS = 18.0, 0.02  # for each square edge in noise times spacing
@@ -33,52 +30,6 @@ COARSEST = 1.1  # in spacings: a mesh with longer edges is divided
 SOLVER_ROUNDS, FINER_ROUNDS = 25, 3
 
 
-class _Skin:
-    """A closed mesh that is being moved along its normals."""
-
-    def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
-        self.faces, self.membrane = faces, Membrane(faces, len(vertices))
-        self.edge = float(length(vertices[faces[:, 0]] - vertices[faces[:, 1]]).mean())
-        self._settle(vertices.astype(np.float32))
-
-    def blurred(self, values: np.ndarray) -> np.ndarray:
-        return self.membrane.mean @ (self.membrane.mean @ values)
-
-    def misses(self, points: np.ndarray) -> np.ndarray:
-        nearest = self.tree.nearest(points)[1][:, 0]
-        return np.abs(dot(points - self.vertices[nearest], self.normals[nearest]))
-
-    def move(self, steps: np.ndarray) -> np.ndarray:
-        """Gives the steps as they were taken. The triangles are evened out too."""
-        steps = self._kept_apart(steps.clip(-LONGEST_STEP * self.edge, LONGEST_STEP * self.edge)).astype(np.float32)
-        sideways = self._inwards - self.normals * self.bends[:, None]
-        self._settle(self.vertices + self.normals * steps[:, None] + np.float32(SIDEWAYS) * sideways)
-        return steps
-
-    def _settle(self, vertices: np.ndarray) -> None:
-        normals = vertex_normals(vertices, self.faces)
-        self.vertices, self.normals = vertices, unit(normals + self.membrane.mean @ normals)
-        self._inwards, self.tree = self.membrane.mean @ vertices - vertices, KDTree(vertices)
-        self.bends = dot(self._inwards, self.normals)
-
-    def _kept_apart(self, steps: np.ndarray) -> np.ndarray:
-        """Steps that leave room between the two sides of a thin part, or of a narrow gap."""
-        vertices, normals = self.vertices, self.normals
-        ahead = vertices + normals * (np.sign(steps) * 0.6 * self.edge).astype("f4")[:, None]
-        near = self.tree.nearest(ahead, 3, slack=0.3)[1]
-        opposed = dot(normals.take(near, axis=0), normals[:, None]) < -0.4
-        facing = np.flatnonzero(opposed.any(axis=1))
-        other = near[facing, opposed[facing].argmax(axis=1)]
-        depth = dot(vertices[facing] - vertices[other], unit(normals[facing] - normals[other]))
-        side = np.where(depth > -0.05 * self.edge, 1, -1)  # 1: solid between them, -1: air
-        shortfall = (THINNEST * self.edge - side * (depth + steps[facing] + steps[other])).clip(0)
-        ends = np.concatenate([facing, other])
-        push, votes = (
-            np.bincount(ends, np.tile(each, 2), len(steps)) for each in (side * shortfall / 2, shortfall > 0)
-        )
-        return steps + push / votes.clip(1)
-
-
 def drawn_onto(
     body: Contour,
     growth: float,
@@ -88,8 +39,8 @@ def drawn_onto(
     effort: Effort,
     smoothing: float,
 ) -> Surface:
-    skin, refuge = _Skin(body.vertices, body.faces), body.refuge
-    shrinks = int(np.ceil(growth / (SHRINKING_STEP * skin.edge)))
+    skin, refuge = Skin(body.vertices, body.faces), body.refuge
+    shrinks = int(np.ceil(growth / (LONGEST_STEP * skin.edge)))
     for _ in range(shrinks):
         skin.move(0.5 * (skin.bends - skin.blurred(skin.bends)) - growth / shrinks)
     means = cloud.with_outliers.at_most(effort.means // 4)
@@ -102,7 +53,7 @@ def drawn_onto(
         if 8 * len(skin.faces) > effort.cells and np.mean(skin.misses(thinned(points)) > 3 * noise) < 0.1:
             break  # a heavier mesh would only follow the noise
         both, faces = igl.upsample(np.hstack([skin.vertices, refuge]), skin.faces)
-        skin, refuge = _Skin(both[:, :3], np.ascontiguousarray(faces)), np.ascontiguousarray(both[:, 3:])
+        skin, refuge = Skin(both[:, :3], np.ascontiguousarray(faces)), np.ascontiguousarray(both[:, 3:])
         points = np.concatenate([cloud.with_outliers.at_most(len(faces)).points, underside], dtype=np.float32)
         _draw(skin, points, noise, cloud.spacing, FINER_ROUNDS, smoothing)
     vertices = skin.vertices.astype(float)
@@ -113,7 +64,7 @@ def drawn_onto(
     return untangled(vertices, skin.faces, refuge), skin.faces
 
 
-def _draw(skin: _Skin, points: np.ndarray, noise: float, spacing: float, rounds: int, smoothing: float) -> None:
+def _draw(skin: Skin, points: np.ndarray, noise: float, spacing: float, rounds: int, smoothing: float) -> None:
     moved, counts = np.zeros(len(skin.vertices), "f4"), np.ones(len(points), "f4")
     expected = FAITH * skin.blurred(skin.bends)
     flat = None

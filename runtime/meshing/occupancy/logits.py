@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ...geometry.compiled.loops import CHUNK, Item, Result, each_in_parallel
+from ...model.devices import has_bfloat16
 from ...model.occupancy import OccupancyNetwork
 from ...model.voxels import Grid, voxel_features
 
@@ -44,7 +45,9 @@ class OccupancyLogits:
     ) -> tuple[np.ndarray, torch.Tensor]:
         middle = grid.origin + self._middle * grid.cell
         voxels = voxel_features(middle + (points - middle) * mirror, grid, None if view is None else view * mirror)
-        return mirror, self._network(self._network.stem.weight.new_tensor(voxels[None]))[0].contiguous()
+        weight = self._network.stem.weight
+        with torch.autocast("cpu", torch.bfloat16, weight.is_cpu and has_bfloat16(weight.device)):  # as in training
+            return mirror, self._network(weight.new_tensor(voxels[None]))[0].float().contiguous()
 
     def _logits(self, queries: np.ndarray, looks: list[tuple[np.ndarray, torch.Tensor]]) -> list[np.ndarray]:
         def read(look: tuple[np.ndarray, torch.Tensor]) -> np.ndarray:
