@@ -7,6 +7,7 @@ import bpy
 
 from ..runtime.bridge.builds import has_usable_card, this_machines_build
 from ..runtime.checkpoints.card import Card
+from ..runtime.files.classes import CLASSES as LIDAR_CLASSES
 from . import models
 from .installation import chosen_python, preferences, private_python
 from .operators.aligning import ALIGNED, COMPARED, comparison_lines
@@ -92,6 +93,16 @@ class HYPERFLOW_PT_mesh(SidebarPanel):
         button.operator("hyperflow.mesh", icon="MESH_ICOSPHERE")
         self.properties(settings, "quality", "surface", "subject", "remove_ground", "merge", "upright")
         layout.operator("hyperflow.import_cloud", icon="IMPORT")
+        header, body = layout.panel("hyperflow_places", default_closed=True)
+        header.label(text="Buildings and Land")
+        if body:
+            self.properties(settings, "detail", "fill", layout=body)
+            body.label(text="Keep only these classes:")
+            boxes = body.grid_flow(columns=2, align=True)
+            for name in LIDAR_CLASSES:
+                boxes.prop_enum(
+                    settings, "classes", name, icon="CHECKBOX_HLT" if name in settings.classes else "CHECKBOX_DEHLT"
+                )
         header, body = layout.panel("hyperflow_more", default_closed=True)
         header.label(text="More")
         if body:

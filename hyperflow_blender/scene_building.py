@@ -115,6 +115,8 @@ def fill_mesh(data: Any, arrays: dict[str, np.ndarray]) -> None:
             data.attributes.new(attribute, "FLOAT_VECTOR", "POINT").data.foreach_set("vector", arrays[name].ravel())
     if "classes" in arrays:
         data.attributes.new(CLASS_ATTRIBUTE, "INT", "POINT").data.foreach_set("value", arrays["classes"])
+    if "intensities" in arrays:
+        data.attributes.new("intensity", "FLOAT", "POINT").data.foreach_set("value", arrays["intensities"])
     if "distances" in arrays:
         data.attributes.new(DISTANCE_ATTRIBUTE, "FLOAT", "POINT").data.foreach_set("value", arrays["distances"])
     data.update()

@@ -6,6 +6,7 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
 
 from ..runtime import limits
+from ..runtime.files.classes import CLASSES as LIDAR_CLASSES
 from . import models
 
 
@@ -82,6 +83,25 @@ class CloudOptions:
             ("cursor", "At the Cursor", "Only the thing nearest to the 3D cursor, as a solid"),
         ],
     )
+    classes: EnumProperty(
+        name="Classes",
+        description="Keep only the lidar points of the ticked classes. The ground is found even if it has none",
+        items=[(name, name.title(), f"LAS class {', '.join(map(str, each))}") for name, each in LIDAR_CLASSES.items()],
+        options={"ENUM_FLAG"},
+    )
+    detail: FloatProperty(
+        name="Detail",
+        description="The smallest feature to keep. 0 suits it to the quality",
+        min=0.0,
+        subtype="DISTANCE",
+        precision=4,
+    )
+    fill: FloatProperty(
+        name="Fill Holes",
+        description="Patch a place's holes up to this width. 0 patches only small ones",
+        min=0.0,
+        subtype="DISTANCE",
+    )
     merge: BoolProperty(name="Merge", description="Make one mesh of all the selected scans, which must be aligned")
     upright: BoolProperty(name="Stand Upright", description="Stand the result on its base, with its origin under it")
     size: FloatProperty(
@@ -128,6 +148,9 @@ class MeshOptions:
         items=[
             ("auto", "Automatic", "Chosen from the points. The result says which, and why"),
             ("sheets", "Sheets", "Open sheets that end where the points end, for places"),
+            ("site", "Site", "A town from the air: its ground, and walls under its roofs"),
+            ("terrain", "Terrain", "One sheet of land with no overhangs"),
+            ("block", "Block", "Land with straight sides and a flat bottom, to print"),
             ("normals", "Normals", "A solid from many points that lie all round it"),
             ("network", "Network", "A solid from few or noisy points, or with a side missing"),
             ("volume", "Volume", "The outside of points that fill a body"),

@@ -8,6 +8,7 @@ MIN_POINTS, MAX_POINTS = 32, 100_000_000
 MIN_FACES, MAX_FACES = 100, 2_000_000
 DEFAULT_FACES, DETAILED_FACES = 20_000, 120_000  # of a flow alone, and of an animation between scans
 ASSET_FACES, ASSET_TEXTURE = 5000, 2048
+MAX_CELLS, MAX_TILED_CELLS = 6_000_000, 30_000_000  # that a surface may cross. A place's sheets are made in tiles
 MAX_COUNT = 1000
 MAX_SCANS = 200
 MAX_KEYS = 256

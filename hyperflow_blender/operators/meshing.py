@@ -55,6 +55,7 @@ class CloudOperator(CloudOptions, JobOperator):
         options |= {name: getattr(self, name) for name in SHARED_OPTIONS} | models.for_worker(self.model or models.AUTO)
         spot = list(context.scene.cursor.location - source.location)
         options |= {"size": self.size or None, "subject": spot if self.subject == "cursor" else self.subject != "all"}
+        options |= {"classes": sorted(self.classes) or None, "detail": self.detail or None, "fill": self.fill or None}
         return Task(
             request("mesh", clouds, **options),
             partial(self.add, source, ending, anchored),

@@ -44,7 +44,7 @@ def measured(scan: Scan) -> tuple[Rows, Measurements]:
         None if each is None else each[some] for each in (scan.normals, scan.colours, scan.scanner)
     )
     rows = usable_rows(scan.points[some], normals, colours, scanner)
-    return rows, Measurements(prepare(clusters_of(rows)[0], MEANS), None, False, 1.0, PROBES // 2)
+    return rows, Measurements(prepare(clusters_of(rows)[0], MEANS), None, None, 1.0, PROBES // 2)
 
 
 def on_a_table(rows: Rows, known: Measurements) -> Things | None:

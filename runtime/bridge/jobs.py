@@ -19,7 +19,7 @@ from ..geometry.meshes.triangles import as_triangles
 from ..geometry.placement import Placement
 from ..geometry.points.frames import bounding_ball, far_offset
 from ..geometry.points.kdtree import KDTree
-from ..meshing.analysis.rows import finite_rows, usable_rows, without_height
+from ..meshing.analysis.rows import finite_rows, thinned, usable_rows, without_height
 from ..meshing.analysis.sampling import as_cloud
 from ..meshing.finish.assets import coloured_means, full_mesh, game_asset, textured
 from ..meshing.finish.placing import moves_for
@@ -79,11 +79,14 @@ def _compare(job: JobContext) -> Iterable[Message]:
 
 
 def _preview(job: JobContext, cloud: Scan, options: Options) -> None:
-    same = {name: getattr(options, name) for name in ("surface", "method", "remove_ground", "subject", "device")}
+    same = {
+        name: getattr(options, name) for name in ("surface", "method", "remove_ground", "subject", "classes", "device")
+    }
     with suppress(Exception):  # whatever goes wrong, the full job may still succeed, or will say why not
         fewer = as_cloud(cloud)
         if fewer is cloud:  # it is its own points, of which there may be any number
-            fewer = Scan(cloud.points[:: len(cloud.points) // PREVIEW_POINTS + 1])
+            classes = None if cloud.classes is None else thinned(cloud.classes, PREVIEW_POINTS)
+            fewer = Scan(thinned(cloud.points, PREVIEW_POINTS), classes=classes)
         quick = mesh(fewer, quality="preview", **same)
         arrays = {"vertices": quick.vertices.astype(np.float32), "faces": quick.faces.astype(np.int32)}
         job.reply(Message("preview", arrays=arrays))

@@ -71,6 +71,7 @@ def with_sculpt(message: Message, cage: Mesh) -> Message:
 def cloud_message(scan: Scan, offset: np.ndarray) -> Message:
     numbers = {"vertices": scan.points - offset, "normals": scan.normals, "colours": _linear(scan.colours)}
     numbers["scanner"] = None if scan.scanner is None else scan.scanner - offset
+    numbers["intensities"] = scan.intensities
     arrays = {name: each.astype(np.float32, copy=False) for name, each in numbers.items() if each is not None}
     if scan.classes is not None:
         arrays["classes"] = scan.classes.astype(np.int32)

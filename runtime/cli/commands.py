@@ -26,7 +26,21 @@ from .compiling import Compiling
 
 MESH_OPTIONS = (
     *("model", "commercial_only", "quality", "topology", "surface", "method", "smoothing", "remove_ground", "split"),
-    *("faces", "texture", "upright", "quads", "fit", "mirror", "trim", "seed", "subject", "size"),
+    *(
+        "faces",
+        "texture",
+        "upright",
+        "quads",
+        "fit",
+        "mirror",
+        "trim",
+        "seed",
+        "subject",
+        "size",
+        "classes",
+        "detail",
+        "fill",
+    ),
 )
 LEFT_OUT = "did not surely fit, and is not in the mesh."
 SUMMARY = (

@@ -59,12 +59,16 @@ class Scan:
     """(n,) uint8: LAS's classes, such as 2 for the ground, if any point has one."""
     ups: np.ndarray | None = None
     """(k, 3), if it was merged from passes whose tables were dropped: what was up in each."""
+    intensities: np.ndarray | None = None
+    """(n,): how strongly each point returned the beam, if a LAS file says."""
 
     def without(self, unwanted: np.ndarray, why: str) -> "Scan":
         """`why` completes the note "Left out 3 of the points, for ...". The scan must have no faces."""
         if not (count := int(np.count_nonzero(unwanted))):
             return self
-        kept = {name: getattr(self, name) for name in ("points", "normals", "colours", "scanner", "classes")}
+        kept = {
+            name: getattr(self, name) for name in ("points", "normals", "colours", "scanner", "classes", "intensities")
+        }
         kept = {name: None if values is None else values[~unwanted] for name, values in kept.items()}
         note = f"Left out {count:,} of the points, for {why}."
         return replace(self, dropped=self.dropped + count, notes=(*self.notes, note), **kept)

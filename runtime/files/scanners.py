@@ -82,19 +82,27 @@ def read_las(path: Path) -> Scan:
     with laspy.open(path) as file:
         check_count(declared := file.header.point_count)
         names = [name for name in COLOUR if name in file.header.point_format.dimension_names]
-        columns = {name: np.empty(declared) for name in "xyz"} | {name: np.empty(declared, np.uint16) for name in names}
+        points, colours = np.empty((declared, 3)), np.empty((declared, len(names)), np.uint16)
+        classes, intensities, read, kept = np.empty(declared, np.uint8), np.empty(declared, np.uint16), 0, 0
         units = units_of_las([*file.header.vlrs, *(file.header.evlrs or ())])
-        withheld, classes, filled = np.empty(declared, bool), np.empty(declared, np.uint8), 0
-        for chunk in file.chunk_iterator(2**20):
-            part = slice(filled, filled := filled + len(chunk))
-            for name, column in columns.items():
-                column[part] = chunk[name]
-            withheld[part], classes[part] = np.array(chunk.withheld, bool), np.array(chunk.classification)
-    if filled != declared:
+        for chunk in file.chunk_iterator(2**20):  # straight into place, since a copy would double the memory
+            wanted = ~(np.array(chunk.withheld, bool) | np.isin(np.array(chunk.classification), NOISE_CLASSES))
+            part, read = slice(kept, kept := kept + int(wanted.sum())), read + len(chunk)
+            columns = zip(
+                (*points.T, *colours.T, classes, intensities),
+                (*"xyz", *names, "classification", "intensity"),
+                strict=True,
+            )
+            for column, name in columns:
+                column[part] = np.asarray(chunk[name])[wanted]
+    if read != declared:
         raise BadFile(COUNT_DISAGREES)
-    unwanted = withheld | np.isin(classes, NOISE_CLASSES)
-    scan = scan_from_columns(columns).without(unwanted, "being withheld or classed as noise")
-    return in_one_unit(replace(scan, classes=class_bytes(classes[~unwanted])), units)
+    notes = (f"Left out {read - kept:,} of the points, for being withheld or classed as noise.",) * (kept < read)
+    scan = Scan(
+        points[:kept], colours=colour_bytes(colours[:kept]) if names else None, dropped=read - kept, notes=notes
+    )
+    strengths = intensities[:kept] if intensities[:kept].any() else None
+    return in_one_unit(replace(scan, classes=class_bytes(classes[:kept]), intensities=strengths), units)
 
 
 def read_e57(path: Path) -> Scan:

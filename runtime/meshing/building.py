@@ -17,13 +17,12 @@ from .analysis.rows import PROBES, thinned
 from .analysis.strands import strands_of
 from .finish.report import MOST_GUESSED, guess_of, missed_share
 from .finish.trimming import trimmed
-from .implicit.oriented import oriented_on_grid
-from .implicit.sheets import sheets_of
 from .implicit.solids import enclosure_of, solid_of
 from .implicit.volumes import outside_of
 from .measurements import Measurements
 from .options import Options
-from .plan import NORMALS, SHEETS, THIN, TUBES, VOLUME, WALLS, Plan, plan_for
+from .places.open_surface import land_of, sheets_of
+from .plan import LANDS, NORMALS, SHEETS, THIN, TUBES, VOLUME, WALLS, Plan, plan_for
 from .thin.skeleton import skeleton_of
 from .thin.tubes import tubes_of
 from .thin.walls import wall_of
@@ -39,7 +38,7 @@ def build(plan: Plan, measured: Measurements, options: Options) -> tuple[Surface
         body = _rest(plan, measured.without(_beside(wall, cloud)), options)[0]
         return fused([wall, body]) if body else wall, plan
     strands = strands_of(cloud, everywhere=True) if options.method == TUBES else None
-    if not (strands := measured.strands if options.method == "auto" else strands):
+    if not (strands := measured.strands if options.method == "auto" and plan.method not in LANDS else strands):
         return _checked(plan, measured, options)
     body, followed = _rest(plan, measured.without(strands.hold), options)
     points = thinned(cloud.finest.points[strands.hold(cloud.finest.points)], PROBES)
@@ -88,8 +87,9 @@ def _is_dense(surface: Surface, measured: Measurements) -> bool:
 def _by(method: str, measured: Measurements, options: Options) -> Surface:
     cloud, effort, smoothing = measured.cloud, options.effort, options.smoothing
     if method == SHEETS:
-        layout = oriented_on_grid(cloud, measured.sides.normals, measured.sides.clean, None, smoothing)
-        return sheets_of(cloud, layout, effort, smoothing)
+        return sheets_of(measured, options)
+    if method in LANDS:
+        return land_of(measured, options, method)
     if method == VOLUME:
         return outside_of(cloud.with_outliers.points)
     if method == NORMALS:

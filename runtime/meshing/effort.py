@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+SLANT = 1.5  # how many cells a surface crosses for each of its area, on average
+
 
 @dataclass(frozen=True)
 class Effort:

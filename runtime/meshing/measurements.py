@@ -6,23 +6,27 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geometry.vectors import dot, length
+from ..geometry.points.kdtree import KDTree
+from ..geometry.vectors import dot, length, unit
 from ..limits import MIN_POINTS
+from .analysis.averaging import POINT
 from .analysis.cloud import FOGGY, Cloud
 from .analysis.ground import Ground, ground_of
 from .analysis.layers import Walls, walls_of
-from .analysis.patches import RESOLVED
+from .analysis.patches import FLAT, RESOLVED, patches_of
 from .analysis.planes import Plane, base_of
 from .analysis.scene import Scene, scene_of
 from .analysis.sides import Sides, sides_of
+from .analysis.sites import Site, site_of
 from .analysis.strands import Strands, strands_of
 from .analysis.survey import PROBES, Survey, survey_of
 from .analysis.symmetry import mirrors_of, with_images
-from .implicit.oriented import Layout, oriented_on_grid
+from .implicit.oriented import Layout, frame_of, oriented_on_grid
 from .implicit.solids import Enclosure, enclosure_of
 from .implicit.volumes import fills_a_volume
-from .plan import FEW, MANY, WITHIN
+from .plan import FEW, MANY, ONE_SIDED, SURELY, WITHIN
 
+WALLS_SEEN = 0.1
 BASE_ROUGH = (0.2, 0.6)  # with more, a rim cannot be told from the edge of a thin part
 
 
@@ -33,9 +37,12 @@ class Measurements:
     cloud: Cloud
     floor: Plane | None
     """A ground that has been removed, on which the things stood."""
-    classed: bool
+    classes: np.ndarray | None
+    """For each of the user's rows, if the file classes some as ground, buildings or the like."""
     smoothing: float
     probes: int = PROBES
+    bare: bool = False
+    """Whether only the ground's points were kept."""
 
     @cached_property
     def survey(self) -> Survey:
@@ -66,7 +73,9 @@ class Measurements:
 
     @cached_property
     def layout(self) -> Layout:
-        return oriented_on_grid(self.cloud, self.outward, self.sides.clean, self.base, self.smoothing)
+        return oriented_on_grid(
+            self.cloud, self.outward, self.sides.clean, frame_of(self.cloud, self.outward, self.base), self.smoothing
+        )
 
     @cached_property
     def enclosure(self) -> Enclosure:
@@ -94,6 +103,42 @@ class Measurements:
         known = {"scene": self.scene, "_walled_in": self._walled_in, "strands": None, "walls": None}
         vars(rest).update(known, sides=Sides(sides.normals[~gone], sides.clean[~gone], sides.given))
         return rest
+
+    def with_points(self, points: np.ndarray, normals: np.ndarray) -> "Measurements":
+        """With guessed points, which are otherwise like their nearest."""
+        if not len(points):
+            return self
+        cloud, sides, nearest = self.cloud, self.sides, KDTree(self.cloud.points).nearest(points, slack=1)[1][:, 0]
+        table = cloud.means.table[nearest]
+        table[:, POINT] = points
+        means = cloud.means.with_rows(table)
+        finest = means if cloud.finest is cloud.with_outliers else cloud.finest.with_rows(table)
+        patches = replace(patches_of(KDTree(means.points), means.counts), noise=cloud.patches.noise)
+        more = replace(self, cloud=replace(cloud, means=means, patches=patches, with_outliers=means, finest=finest))
+        normals, clean = np.r_[sides.normals, normals.astype("f4")], np.r_[sides.clean, np.ones(len(points), bool)]
+        vars(more).update(sides=Sides(normals, clean, sides.given))
+        return more
+
+    @cached_property
+    def up(self) -> np.ndarray:
+        """Of land: the file's own, unless the points plainly face another way."""
+        mean, file_up = unit(self.cloud.areas @ self.sides.normals), np.eye(3)[2]
+        return file_up if self.classed or abs(mean[2]) > np.sqrt(0.5) else self.ground.plane.up if self.ground else mean
+
+    @cached_property
+    def site(self) -> Site | None:
+        """If it is a town that was scanned from the air: then next to nothing flat is a wall or a ceiling."""
+        flat = np.flatnonzero(self.cloud.patches.roughness < FLAT / 2)
+        overhead = len(flat) and np.quantile(self.sides.normals[flat] @ self.up, WALLS_SEEN) > 0.5
+        return site_of(self.cloud, self.classes, self.up) if overhead else None
+
+    @property
+    def built_up(self) -> bool:
+        return self.site is not None
+
+    @property
+    def classed(self) -> bool:
+        return self.classes is not None
 
     def mirrored(self) -> "Measurements | None":
         """Of the cloud with its own mirror images, if it bears any out."""
@@ -152,6 +197,12 @@ class Measurements:
     @property
     def one_sidedness(self) -> float:
         return 0.0 if self.base else self.openness
+
+    @property
+    def land(self) -> bool:
+        return self.bare or (
+            self.floor is None and (self.classed or self.place > SURELY) and self.openness > 2 * ONE_SIDED
+        )
 
     @property
     def has_base(self) -> bool:

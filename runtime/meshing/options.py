@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypedDict
 import numpy as np
 
 from ..errors import HyperFlowError
+from ..files.classes import class_numbers
 from ..limits import MAX_SEED, MAX_SMOOTHING, SIZES, check_faces, check_range, check_texture_size
 from .effort import QUALITIES, Effort
 from .finish.resolution import QUADS_NEED_SPHERE
@@ -16,6 +17,7 @@ from .plan import METHODS, Plan
 
 if TYPE_CHECKING:
     from ..checkpoints.loading import ModelChoice
+    from .analysis.cloud import Cloud
 
 CELLS_PER_FACE, FEWEST_CELLS = 5, 25_000  # a light mesh is decimated from one no finer than this, to save time
 CHOICES = {
@@ -43,6 +45,9 @@ class MeshArguments(TypedDict, total=False):
     smoothing: float
     remove_ground: bool
     subject: bool | Sequence[float] | np.ndarray
+    classes: str | Sequence[str | int] | None
+    detail: float | None
+    fill: float | None
     size: float | None
     faces: int | None
     texture: int | None
@@ -70,6 +75,9 @@ class Options:
     smoothing: float = 1.0
     remove_ground: bool = False
     subject: bool | Sequence[float] | np.ndarray = False
+    classes: str | Sequence[str | int] | None = None
+    detail: float | None = None
+    fill: float | None = None
     size: float | None = None
     split: bool = False
     faces: int | None = None
@@ -82,6 +90,8 @@ class Options:
     seed: int = 0
     device: str = "auto"
     progress: Callable[[float], None] = _ignore
+    cells: int | None = None
+    """Overrules the quality's, once the area is known."""
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -103,6 +113,12 @@ class Options:
             check_texture_size(self.texture)
         if self.size is not None:
             check_range("size", self.size, *SIZES)
+        if self.classes is not None:
+            class_numbers(self.classes)
+        if self.detail is not None:
+            check_range("detail", self.detail, *SIZES)
+        if self.fill is not None:
+            check_range("width to fill", self.fill, 0.0, SIZES[1])
         spot = np.asarray(self.subject)
         if not isinstance(self.subject, bool) and not (
             spot.shape == (3,) and spot.dtype.kind in "fiu" and np.isfinite(spot).all()
@@ -130,9 +146,20 @@ class Options:
         """Whether the model's own answer is wanted, with no detail from the scan."""
         return self.topology == "parts" or not self.fit
 
+    def cell_in(self, cloud: Cloud) -> float | None:
+        """The detail in the cloud's unit ball. Cells much finer than its points would hold nothing new."""
+        return self.detail and max(self.detail / cloud.placement.scale, cloud.raw_spacing / 2)
+
     @property
     def effort(self) -> Effort:
         effort = QUALITIES[self.quality]
-        if self.faces is None or self.split or self.texture or self.flowed:
+        if self.cells:
+            return replace(
+                effort,
+                means=max(self.cells * 8 // 7, effort.means // 4),
+                cells=self.cells,
+                fineness=QUALITIES["high"].fineness,
+            )
+        if self.faces is None or self.detail or self.split or self.texture or self.flowed:
             return effort
         return replace(effort, cells=min(effort.cells, max(CELLS_PER_FACE * self.faces, FEWEST_CELLS)))

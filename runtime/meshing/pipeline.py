@@ -6,23 +6,20 @@ from typing import Literal, Unpack, overload
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ..errors import HyperFlowError
+from ..files.classes import GROUND, LAND, PLACE, class_numbers
 from ..files.scan import Scan
 from ..geometry.meshes.components import joined, renumbered
 from ..geometry.meshes.decimation import with_face_count
 from ..geometry.meshes.triangles import Surface, as_triangles
-from ..geometry.points.kdtree import KDTree
-from ..geometry.vectors import length
-from ..limits import ASSET_FACES
+from ..limits import ASSET_FACES, MAX_CELLS, MAX_TILED_CELLS
 from ..results.shape import FittedMesh, Mesh
-from .analysis.cloud import cloud_of, prepare
+from .analysis.cloud import prepare
 from .analysis.clusters import clusters_of
-from .analysis.ground import FLOOR
-from .analysis.planes import Plane
-from .analysis.rows import FEW_PROBES, Rows, thinned, usable_rows
+from .analysis.rows import thinned, usable_rows
 from .analysis.sampling import as_cloud
-from .analysis.subjects import things_in
 from .building import build
-from .effort import QUALITIES
+from .effort import QUALITIES, SLANT
 from .finish.assets import full_mesh, textured
 from .finish.finishing import Evidence, finished
 from .finish.placing import moves_for
@@ -32,9 +29,9 @@ from .finish.trimming import trimmed_faces
 from .flow.deferring import can_defer, flow_for
 from .measurements import Measurements
 from .options import MeshArguments, Options
-from .plan import BASED, FLOW, ONE_SIDED, Plan, may_lack_a_side, plan_for
+from .plan import BASED, BLOCK, FLOW, LANDS, ONE_SIDED, SHEETS, Plan, may_lack_a_side, plan_for
+from .selecting import above_ground, of_classes, shows_one_subject
 
-PLACE_CLASSES = (2, 6, 9, 10, 11, 17)  # LAS's ground, building, water, rail, road and bridge
 ONE_SUBJECT = "It shows one thing on a floor: the option to keep the subject gives that alone, as a solid."
 NO_GROUND = "No floor or table was found, so none was removed."
 
@@ -81,15 +78,22 @@ def _meshes(scan: Scan, options: Options) -> list[FittedMesh]:
         plan, lights = Plan(FLOW, "it was asked for"), [flowing.flowed(evidence.clouds[0], models, options)]
     else:
         plans, measured = _planned(measured, options)
+        if options.detail:
+            cells = _cells_for(plans[0], measured, options)
+            if plans[0].method not in (SHEETS, *LANDS):
+                options = replace(options, cells=cells)
+                evidence, measured = _measured(scan, options, notes)
+                plans, measured = _planned(measured, options)
         options.progress(0.3)
         whole, plan = _built(plans, measured, evidence, replace(options, trim=options.trim and not options.flowed))
         closed, base = closed and plan.surface == "solid", measured[0].base if plan.method in BASED else None
+        evidence.ups.extend([measured[0].up] * (plan.method == BLOCK))
         whole = things_of(whole, closed)[0] if closed and options.subject is not False else whole
         heavies = things_of(whole, closed) if options.split else [whole]
         options.progress(0.7)
         if plan.surface == "open" and (ground := measured[0].ground):
             evidence.ups.append(ground.plane.up)
-            notes += [ONE_SUBJECT] * _shows_one_subject(evidence.rows, measured[0])
+            notes += [ONE_SUBJECT] * (plan.method == SHEETS and shows_one_subject(measured[0]))
         if options.flowed:
             plan, lights = (
                 Plan(FLOW, "it was asked for"),
@@ -123,6 +127,18 @@ def _planned(measured: list[Measurements], options: Options) -> tuple[list[Plan]
     return [plan, *(plan_for(each, plan.surface, options.method) for each in far)], [bulk, *far]
 
 
+def _cells_for(plan: Plan, measured: list[Measurements], options: Options) -> int:
+    """How many the surface crosses at the detail that is asked for."""
+    clouds = [each.cloud for each in measured]
+    cells = SLANT * sum(each.areas.sum() / (options.cell_in(each) or 1) ** 2 for each in clouds)
+    if cells > (most := MAX_TILED_CELLS if plan.method == SHEETS else MAX_CELLS):
+        fitting = np.sqrt(SLANT * sum(each.areas.sum() * each.placement.scale**2 for each in clouds) / most)
+        raise HyperFlowError(
+            f"A detail of {options.detail:g} is too fine for a scan of this size: {1.06 * fitting:.2g} would fit."
+        )
+    return max(int(cells), QUALITIES["preview"].cells // 10)
+
+
 def _measured(scan: Scan, options: Options, notes: list[str]) -> tuple[Evidence, list[Measurements]]:
     """Of the cloud's bulk, and of each thing far from it."""
     given = {name: each for name in ("normals", "colours", "scanner") if (each := getattr(options, name)) is not None}
@@ -132,39 +148,25 @@ def _measured(scan: Scan, options: Options, notes: list[str]) -> tuple[Evidence,
     notes += scan.notes
     if dropped:
         notes.append(f"{dropped:,} points were repeated, zero, not finite or marked as no data, and were dropped.")
+    wanted = () if options.classes is None else class_numbers(options.classes)
+    rows = of_classes(rows, cloud.classes, wanted) if wanted else rows
     if options.remove_ground or options.subject is not False:
-        rows, floor = _kept(rows, options)
+        rows, floor = above_ground(rows, options)
         notes += [NO_GROUND] * (options.remove_ground and floor is None)
     clouds = [prepare(cluster, options.effort.means) for cluster in clusters_of(rows)]
-    classed = scan.classes is not None and bool(np.isin(thinned(scan.classes), PLACE_CLASSES).any())
+    classed = cloud.classes is not None and bool(np.isin(thinned(cloud.classes), PLACE).any())
+    bare = GROUND in wanted and set(wanted) <= set(LAND)
     measured = [
-        Measurements(each, floor and floor.within(each.placement), classed, options.smoothing) for each in clouds
+        Measurements(
+            each,
+            floor and floor.within(each.placement),
+            cloud.classes if classed else None,
+            options.smoothing,
+            bare=bare,
+        )
+        for each in clouds
     ]
     return Evidence(rows, clouds, dropped + scan.dropped, notes, [] if scan.ups is None else list(scan.ups)), measured
-
-
-def _shows_one_subject(rows: Rows, measured: Measurements) -> bool:
-    if not measured.ground or measured.ground.share < FLOOR:
-        return False
-    cloud = measured.cloud
-    rough = cloud_of(cloud.means.at_most(FEW_PROBES), cloud.placement, cloud.probes)
-    some = thinned(np.arange(len(cloud.points)), 3 * FEW_PROBES)
-    normals = measured.sides.normals[some[KDTree(cloud.points[some]).nearest(rough.points)[1][:, 0]]]
-    return things_in(rows, rough, normals, measured.ground).has_one_subject
-
-
-def _kept(rows: Rows, options: Options) -> tuple[Rows, Plane | None]:
-    """The rows of the subject, or of all that stands on the ground, and the plane under them."""
-    clusters, spot = clusters_of(rows), options.spot
-    cluster = clusters[0] if spot is None else min(clusters, key=lambda each: length(each.probes - spot).min())
-    whole = Measurements(prepare(cluster, QUALITIES["standard"].means // 4), None, False, options.smoothing)
-    # What an object has at its bottom is its own foot, unless it is very wide.
-    ground = (
-        whole.ground if whole.ground and (whole.ground.share > FLOOR or plan_for(whole).surface == "open") else None
-    )
-    things = things_in(cluster.rows, whole.cloud, whole.sides.normals, ground)
-    kept = things.labels >= 0 if options.subject is False else things.subject(spot)
-    return things.only(rows, kept) if kept.any() and (ground or options.subject is not False) else (rows, None)
 
 
 def _built(

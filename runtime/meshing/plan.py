@@ -5,8 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-SHEETS, NORMALS, NETWORK, VOLUME, TUBES, WALLS = METHODS = "sheets", "normals", "network", "volume", "tubes", "walls"
-THIN, BASED = (TUBES, WALLS), (NORMALS, NETWORK)
+METHODS = ("sheets", "site", "terrain", "block", "normals", "network", "volume", "tubes", "walls")
+SHEETS, SITE, TERRAIN, BLOCK, NORMALS, NETWORK, VOLUME, TUBES, WALLS = METHODS
+LANDS, THIN, BASED = (SITE, TERRAIN, BLOCK), (TUBES, WALLS), (NORMALS, NETWORK)
 FLOW = "flow"
 FEW, MANY = 2000, 60_000  # points. Normals of fewer are not tried; with more, they hold more than the network sees
 # The shares of the area that may be rough, and have no body behind them: among fewer points, and among MANY.
@@ -23,6 +24,18 @@ class Measured(Protocol):
     @property
     def classed(self) -> bool:
         """Whether the file classes some points as ground, buildings or the like."""
+
+    @property
+    def bare(self) -> bool:
+        """Whether only the ground's points were kept."""
+
+    @property
+    def land(self) -> bool:
+        """Whether it is a place that mostly faces one way."""
+
+    @property
+    def built_up(self) -> bool:
+        """Whether it shows buildings from the air, which sees few of their walls."""
 
     @property
     def inwardness(self) -> float:
@@ -80,24 +93,32 @@ class Plan:
 
     @property
     def surface(self) -> str:
-        return "open" if self.method == SHEETS else "solid"
+        return "open" if self.method in (SHEETS, SITE, TERRAIN) else "solid"
 
 
 def plan_for(cloud: Measured, surface: str = "auto", method: str = "auto") -> Plan:
     """What the caller asks for outranks what the file says, and that outranks the classifier."""
     if method != "auto":
         return Plan(method, "it was asked for")
+    if surface == "solid" and cloud.land:
+        return Plan(BLOCK, "a solid was asked for, and it is land")
+    if cloud.bare:
+        return Plan(TERRAIN, "only its ground was kept")
     if surface == "open":
-        return Plan(SHEETS, "an open surface was asked for")
+        return _opening(cloud, "an open surface was asked for")
     if surface == "solid" or cloud.floor_removed:
         return _closing(cloud, "a solid was asked for" if surface == "solid" else "its ground was removed")
     if cloud.classed:
-        return Plan(SHEETS, "the file classes it as land or buildings")
+        return _opening(cloud, "the file classes it as land or buildings")
     if cloud.inwardness > WITHIN:
         return Plan(SHEETS, "the file says that it was scanned from within")
     if cloud.place > SURELY and not (cloud.fills_a_volume or cloud.wall):
-        return Plan(SHEETS, "it looks like a place")
+        return _opening(cloud, "it looks like a place")
     return _closing(cloud, "it looks like an object")
+
+
+def _opening(cloud: Measured, why: str) -> Plan:
+    return Plan(SITE, f"{why}, and shows roofs from the air") if cloud.built_up else Plan(SHEETS, why)
 
 
 def may_lack_a_side(plan: Plan, cloud: Measured) -> bool:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import ndimage
 
 from ..geometry.compiled.loops import compiled
-from ..geometry.points.kdtree import KDTree
 
 CHANNELS = 24
 CELLS = 26_000  # round the cloud's box, at the usual effort
@@ -33,11 +32,6 @@ class Grid:
     def holds(self, points: np.ndarray) -> np.ndarray:
         places = self.in_cells(points)
         return ((places >= 0) & (places < np.array(self.shape) - 1)).all(axis=1)
-
-
-def spacing_of(points: np.ndarray) -> float:
-    reach = KDTree(points).nearest(points[:: len(points) // 300 + 1], 7)[0][:, -1]
-    return float(np.median(reach) * np.sqrt(np.pi / 6))
 
 
 def cell_for(extent: np.ndarray, spacing: float, fineness: float = 1.0) -> float:

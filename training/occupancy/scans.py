@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 from scipy.special import expit
 
 from hyperflow.geometry.points.axes import square_axes
-from hyperflow.geometry.points.kdtree import KDTree
+from hyperflow.geometry.points.kdtree import KDTree, spacing_of
 from hyperflow.geometry.vectors import unit
 from hyperflow.model.occupancy import GROWTH, SOFTNESS
-from hyperflow.model.voxels import Grid, cell_for, spacing_of, voxel_features
+from hyperflow.model.voxels import Grid, cell_for, voxel_features
 
 from .furniture import between
 from .labels import VIEWS, Labelled

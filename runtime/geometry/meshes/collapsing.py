@@ -33,6 +33,8 @@ class Rules(NamedTuple):
     """What an edge's length costs, beside the same distance off the surface."""
     spherical: float = 0.0
     """Likewise for the values' distance, if they are directions whose triangles must not fold."""
+    upwards: bool = False
+    """Whether it is a grid of heights, which must get no overhang."""
     progressive: bool = False
     """Whether it is only to be undone. No two collapses of a sweep then touch, and faces may turn over."""
 
@@ -66,7 +68,7 @@ class Collapsing:
         if share < 1 and len(rows):
             rows = rows[np.argsort(self._costs[rows])[: int(share * len(rows)) + 1]]
             dearest = 2 * self._costs[rows[-1]] + 1e-300
-        flags = self._rules.spherical > 0, self._rules.progressive
+        flags = self._rules.spherical > 0, self._rules.upwards, self._rules.progressive
         spare = len(self.faces) - fewest_faces
         pairs = _collapse(rows, *mesh, *known, weight, *flags, dearest, spare, self._costs, self._stale)
         self.faces = self.faces.compress(self.faces[:, 0] >= 0, axis=0)
@@ -172,7 +174,7 @@ def _price(
 def _collapse(
     rows: np.ndarray, vertices: np.ndarray, faces: np.ndarray, starts: np.ndarray, corners: np.ndarray,
     quadrics: np.ndarray, bordering: np.ndarray, fixed: np.ndarray, values: np.ndarray, weight: float,
-    spherical: bool, progressive: bool, dearest: float, spare: int, costs: np.ndarray, stale: np.ndarray,
+    spherical: bool, upwards: bool, progressive: bool, dearest: float, spare: int, costs: np.ndarray, stale: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     pairs, made, locked = np.empty((len(rows), 2), np.int32), 0, np.zeros(len(vertices), np.bool_)
     marks = np.full(len(vertices), -1, np.int32)
@@ -196,8 +198,8 @@ def _collapse(
                 continue
             around = corners[starts[kept] : starts[kept + 1]]
             sides = _sides(gone, kept, fan, around, faces, bordering, marks)
-            sound = sides > 0 and (progressive or _stays_sound(gone, kept, tried, fan, vertices, faces))
-            sound = sound and (progressive or _stays_sound(kept, gone, tried, around, vertices, faces))
+            sound = sides > 0 and (progressive or _stays_sound(gone, kept, tried, fan, vertices, faces, upwards))
+            sound = sound and (progressive or _stays_sound(kept, gone, tried, around, vertices, faces, upwards))
             if sound and (not spherical or _stays_unfolded(kept, fan, values, faces)):
                 best, place, least, shared = kept, tried, cost, sides
         if best < 0:
@@ -242,7 +244,7 @@ def _sides(
 
 @compiled
 def _stays_sound(
-    vertex: int, other: int, place: Vector, fan: np.ndarray, vertices: np.ndarray, faces: np.ndarray
+    vertex: int, other: int, place: Vector, fan: np.ndarray, vertices: np.ndarray, faces: np.ndarray, upwards: bool
 ) -> bool:
     for corner in fan:
         after, before = others_at(faces, corner)
@@ -252,7 +254,9 @@ def _stays_sound(
             turn = inner(old, new)
             if turn < 0 or turn * turn < LEAST_TURN**2 * inner(old, old) * inner(new, new):
                 return False
-            if inner(new, new) < 1e-4 * inner(old, old):
+            if inner(new, new) < 1e-4 * inner(old, old) or (
+                upwards and normalised(new)[2] < min(normalised(old)[2], LEAST_TURN)
+            ):
                 return False
     return True
 

@@ -33,6 +33,12 @@ class KDTree:
         return distances, indices
 
 
+def spacing_of(points: np.ndarray) -> float:
+    """The side of the square of surface that a usual point stands for."""
+    reach = KDTree(points).nearest(points[:: len(points) // 300 + 1], 7)[0][:, -1]
+    return float(np.median(reach) * np.sqrt(np.pi / 6))
+
+
 @compiled
 def _build(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sorts the points in place. A node has its span of them, its first child or 0, and its box."""

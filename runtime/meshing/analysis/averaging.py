@@ -48,6 +48,9 @@ class VoxelCloud:
     def only(self, chosen: np.ndarray) -> "VoxelCloud":
         return VoxelCloud(self.table.compress(chosen, axis=0), self.cell, self.coloured)
 
+    def with_rows(self, table: np.ndarray) -> "VoxelCloud":
+        return VoxelCloud(np.concatenate([self.table, table]), self.cell, self.coloured)
+
     def coarser(self, cell: float) -> "VoxelCloud":
         table, sums = new_table(len(self.table)), np.zeros((len(self.table), VIEW.stop))
         return _finished(sums[: _merge(self.table, cell, table, sums)], cell, self.coloured)
@@ -63,11 +66,19 @@ def averaged(rows: Rows, probes: np.ndarray, placement: Placement, cells: int) -
     """The rows in about so many `cells`, or fewer, in the unit ball of `placement`. Those far outside are left out."""
     survey = np.floor(placement.undo(probes) / SURVEY_CELL).astype(np.int64) @ [1 << 40, 1 << 20, 1]
     area = max(len(np.unique(survey)), 1000)
-    cell, room = SURVEY_CELL * np.sqrt(area / cells), min(2 * cells, len(rows.points))
+    return averaged_in(rows, placement, SURVEY_CELL * np.sqrt(area / cells), 2 * cells)
+
+
+def averaged_in(
+    rows: Rows, placement: Placement, cell: float, most: int, chosen: np.ndarray | None = None
+) -> VoxelCloud:
+    """All the rows or the `chosen` ones, in cells of this size, unless they fill more than `most`."""
+    total = len(rows.points if chosen is None else chosen)
+    room = min(most, total)
     while True:
         table, sums, count = new_table(room), np.zeros((room + 1, VIEW.stop)), 0
-        for start in range(0, len(rows.points), CHUNK):
-            part = slice(start, start + CHUNK)
+        for start in range(0, total, CHUNK):
+            part = slice(start, start + CHUNK) if chosen is None else chosen[start : start + CHUNK]
             points = rows.points[part].astype(float)
             colours, normals, scanner = (
                 np.zeros((0, 3)) if each is None else each[part].astype(float)

@@ -9,12 +9,13 @@ import numpy as np
 from ...geometry.placement import Placement
 from ...geometry.points.frames import bounding_ball
 from ...geometry.points.kdtree import KDTree
+from ...geometry.vectors import length
 from ...limits import MIN_POINTS
 from .averaging import VoxelCloud, averaged
 from .clusters import Cluster
 from .outliers import outliers_of
 from .patches import FLAT, SURVEYED, Patches, patches_of
-from .rows import check_enough, check_not_a_line, thinned
+from .rows import Rows, check_enough, check_not_a_line, thinned
 
 QUIETEST = 0.1  # of the patches: noise roughens even these, which foliage does not
 ROUGH = 0.35  # the roughness of a patch whose normal means little
@@ -37,8 +38,18 @@ class Cloud:
     """Before cells were widened to even out noise, for the last detail and for colours."""
     lined: bool
     """Whether, close up, many of the points lie in lines."""
-    probes: np.ndarray
-    """Of the user's own points, in random order."""
+    rows: Rows
+
+    @cached_property
+    def probes(self) -> np.ndarray:
+        """Of the user's own points, in random order."""
+        probes = self.placement.undo(self.rows.probes())
+        return np.random.default_rng(0).permutation(probes[length(probes) <= 1])
+
+    @cached_property
+    def raw_spacing(self) -> float:
+        """Of the user's own points."""
+        return float(np.median(self.patches.spacings / np.sqrt(self.means.counts)))
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -78,15 +89,13 @@ class Cloud:
 
     def without(self, gone: np.ndarray, hold: Callable[[np.ndarray], np.ndarray]) -> "Cloud":
         """Less the masked means, and the other points that `hold` masks."""
-        means, (with_outliers, finest) = (
-            self.means.only(~gone),
-            (each.only(~hold(each.points)) for each in (self.with_outliers, self.finest)),
+        means = self.means.only(~gone)
+        with_outliers = (
+            means if self.means is self.with_outliers else self.with_outliers.only(~hold(self.with_outliers.points))
         )
         patches = self.patches.only(~gone, KDTree(means.points), means.counts)
-        finest = with_outliers if self.finest is self.with_outliers else finest
-        return replace(
-            self, means=means, patches=patches, with_outliers=with_outliers, finest=finest, probes=self.probes[:0]
-        )
+        finest = with_outliers if self.finest is self.with_outliers else self.finest.only(~hold(self.finest.points))
+        return replace(self, means=means, patches=patches, with_outliers=with_outliers, finest=finest)
 
     def by_area(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Points spread evenly by area, and their rows. Where the cloud is thin, they repeat."""
@@ -107,10 +116,10 @@ def prepare(cluster: Cluster, cells: int) -> Cloud:
     placement = Placement(np.eye(3), radius, centre)
     finest = averaged(rows, probes, placement, cells)
     check_enough(len(finest.table))
-    return cloud_of(finest, placement, np.random.default_rng(0).permutation(placement.undo(probes)))
+    return cloud_of(finest, placement, rows)
 
 
-def cloud_of(finest: VoxelCloud, placement: Placement, probes: np.ndarray) -> Cloud:
+def cloud_of(finest: VoxelCloud, placement: Placement, rows: Rows) -> Cloud:
     with_outliers, tree, lined = _coarse_enough(finest)
     means, patches = with_outliers, patches_of(tree, with_outliers.counts)
     for _ in range(2):
@@ -121,7 +130,7 @@ def cloud_of(finest: VoxelCloud, placement: Placement, probes: np.ndarray) -> Cl
         patches = patches.only(~outliers, KDTree(means.points), means.counts)
         if outliers.mean() < SPOILING_SHARE:
             break
-    return Cloud(means, patches, placement, with_outliers, finest, lined, probes)
+    return Cloud(means, patches, placement, with_outliers, finest, lined, rows)
 
 
 def _coarse_enough(means: VoxelCloud) -> tuple[VoxelCloud, KDTree, bool]:

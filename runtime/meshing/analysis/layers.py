@@ -106,7 +106,7 @@ def _fits(points: np.ndarray, most: int) -> _Fits:
     good = (
         (halves > DISTINCT * scatters)
         & (mixed.var(axis=1) > 0.5)
-        & (THINNEST_WALL < 2 * halves)
+        & (2 * halves > THINNEST_WALL)
         & (2 * halves < THICKEST)
     )
     if good.any():  # a patch whose points were put on the wrong layers is unlike those round it

@@ -13,6 +13,7 @@ from .rows import thinned
 NEIGHBOURS = 16  # with the point itself
 FLAT = 0.25  # the roughness of a patch that can be taken for a piece of surface
 CHANCE_GAP = 1.6  # in spacings: about one place in 3,000 on a randomly sampled surface is farther from every point
+HOLE = 1.5 * CHANCE_GAP  # among a million random points, chance hardly leaves one empty disc of this radius
 RESOLVED = 2.5  # spacings across a wall, or from a tube's axis, with which its sides have normals of their own
 SURVEYED = 2000  # patches: enough to tell what the rest are like
 INNER = 7  # so few span little curvature

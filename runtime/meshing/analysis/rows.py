@@ -1,6 +1,7 @@
 """Checking a user's arrays, and finding the rows that can be used."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +26,14 @@ class Rows:
     colours: np.ndarray | None
     scanner: np.ndarray | None
     used: np.ndarray
+
+    def where(self, holds: Callable[[np.ndarray], np.ndarray]) -> "Rows":
+        """Those in use whose points `holds` masks."""
+        used = self.used.copy()
+        for start in range(0, len(used), CHUNK):
+            rows = start + np.flatnonzero(used[start : start + CHUNK])
+            used[rows] = holds(self.points[rows])
+        return replace(self, used=used)
 
     def probes(self, most: int = PROBES) -> np.ndarray:
         """Up to about `most` of the points in use, drawn evenly from all the rows."""

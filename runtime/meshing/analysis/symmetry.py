@@ -51,7 +51,7 @@ def with_images(cloud: Cloud, mirrors: list[Plane]) -> Cloud:
         for column in (NORMAL, VIEW):
             table[:, column] = Plane(plane.up, 0.0).reflected(table[:, column])
         tables.append(table if few else table[known.distances(table[:, POINT]) > CHANCE_GAP * cloud.spacing_by_area])
-    return cloud_of(replace(cloud.with_outliers, table=np.concatenate(tables)), cloud.placement, cloud.probes[:0])
+    return cloud_of(replace(cloud.with_outliers, table=np.concatenate(tables)), cloud.placement, cloud.rows)
 
 
 def _hidden(images: np.ndarray, points: np.ndarray, spacing: float) -> bool:

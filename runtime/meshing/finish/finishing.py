@@ -9,13 +9,14 @@ import numpy as np
 
 from ...appearance.colouring import colours_at
 from ...geometry.meshes.components import Components, joined
-from ...geometry.meshes.triangles import Surface, as_triangles
+from ...geometry.meshes.triangles import Surface, area_vectors, as_triangles
 from ...geometry.points.kdtree import KDTree
+from ...geometry.vectors import unit
 from ...results.shape import FittedMesh, Mesh
 from ..analysis.cloud import Cloud
 from ..analysis.planes import Plane
 from ..analysis.rows import Rows
-from ..plan import Plan
+from ..plan import BLOCK, Plan
 from . import report
 
 
@@ -60,7 +61,10 @@ def finished(
     )
     guesses = [report.guess_of(surface, evidence.tree, cloud, base, spacings) for surface in surfaces]
     warnings = report.about_the_points(misses, cloud, closed, count) + report.about_guesses(guesses)
-    if warnings and sum(len(faces) for _, faces in full) > len(whole[1]):  # the cause may be too few faces
+    if plan.method == BLOCK:  # its sides and bottom were asked for, and so was burying what lay under roofs and trees
+        top = whole[0], whole[1][unit(area_vectors(*whole)) @ evidence.ups[-1] > 1e-3]
+        warnings = report.about_guesses([report.guess_of(top, evidence.tree, cloud, None, spacings)])
+    elif warnings and sum(len(faces) for _, faces in full) > len(whole[1]):  # the cause may be too few faces
         warnings = report.about_the_points(report.misses_of(joined(full), probes), cloud, closed, count)
         warnings += report.about_guesses([report.guess_of(joined(full), evidence.tree, cloud, base, spacings)])
     warnings += dict.fromkeys(evidence.notes)

@@ -12,7 +12,7 @@ from ...geometry.points.axes import square_axes
 from ..analysis.cloud import Cloud
 from ..analysis.denoising import denoised
 from ..analysis.planes import Plane
-from ..effort import Effort
+from ..effort import SLANT, Effort
 from .fields import OrientedPoints
 
 # Cells finer than either of these would hold nothing new.
@@ -27,25 +27,30 @@ class Layout:
     points: OrientedPoints
     frame: Placement
     """From the grid to the cloud. If there is a base, it is the grid's plane z = 0."""
-    area: float
-    finest: float
-    """A finer cell would hold nothing new."""
+    cloud: Cloud
 
     def cell(self, effort: Effort) -> float:
-        affordable = np.sqrt(1.5 * self.area / effort.cells)  # a slanting surface crosses more cells than its area
-        return float(max(affordable, self.finest / effort.fineness))
+        return cell_for_effort(self.cloud, effort)
+
+
+def finest_cell(cloud: Cloud) -> float:
+    """A finer one would hold nothing new."""
+    useful = max(CELL_SPACINGS * np.quantile(cloud.patches.spacings, 0.3), CELL_NOISES * cloud.patches.noise)
+    return float(min(useful, COARSEST_CELL))
+
+
+def cell_for_effort(cloud: Cloud, effort: Effort, enough: float = np.inf) -> float:
+    affordable = np.sqrt(SLANT * cloud.areas.sum() / effort.cells)
+    return float(max(affordable, min(finest_cell(cloud), enough) / effort.fineness))
 
 
 def oriented_on_grid(
-    cloud: Cloud, normals: np.ndarray, clean: np.ndarray, base: Plane | None, smoothing: float
+    cloud: Cloud, normals: np.ndarray, clean: np.ndarray, frame: Placement, smoothing: float
 ) -> Layout:
-    frame = _frame(cloud, normals, base)
     points, normals = denoised(cloud.points, normals, cloud.means.counts, cloud.patches, smoothing)
     turn = frame.rotation.astype(np.float32)
     points = (points - frame.offset.astype(np.float32)) @ turn
-    useful = max(CELL_SPACINGS * np.quantile(cloud.patches.spacings, 0.3), CELL_NOISES * cloud.patches.noise)
-    oriented = OrientedPoints(points, normals @ turn, np.sqrt(cloud.areas), clean)
-    return Layout(oriented, frame, float(cloud.areas.sum()), float(min(useful, COARSEST_CELL)))
+    return Layout(OrientedPoints(points, normals @ turn, np.sqrt(cloud.areas), clean), frame, cloud)
 
 
 def without_crumbs(surface: Surface, points: OrientedPoints, cell: float, closed: bool) -> Surface:
@@ -55,7 +60,7 @@ def without_crumbs(surface: Surface, points: OrientedPoints, cell: float, closed
         return surface
     sizes = np.bincount(pieces.of_vertices)
     probes = np.flatnonzero(np.arange(len(surface[0])) % (sizes // PIECE_PROBES + 1)[pieces.of_vertices] == 0)
-    gaps, nearest = (each[:, 0] for each in points.tree.nearest(surface[0][probes]))
+    gaps, nearest = (each[:, 0] for each in points.tree.nearest(surface[0][probes, :3]))
     owners, near = pieces.of_vertices[probes], gaps < points.spacings[nearest] + cell
     pairs = np.unique(nearest[near].astype(np.int64) * pieces.count + owners[near])
     support = np.bincount(pairs % pieces.count, minlength=pieces.count)
@@ -66,7 +71,7 @@ def without_crumbs(surface: Surface, points: OrientedPoints, cell: float, closed
     return pieces.only(kept)
 
 
-def _frame(cloud: Cloud, normals: np.ndarray, base: Plane | None) -> Placement:
+def frame_of(cloud: Cloud, normals: np.ndarray, base: Plane | None) -> Placement:
     """Faces that lie along the grid come out cleanest."""
     if base is None:
         probes = np.random.default_rng(0).choice(cloud.points, 2000).astype(float)

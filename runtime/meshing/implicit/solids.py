@@ -10,7 +10,7 @@ from ...geometry.meshes.intersections import untangled
 from ...geometry.meshes.triangles import Surface
 from ..effort import Effort
 from .fields import solid_field
-from .oriented import Layout, without_crumbs
+from .oriented import Layout, finest_cell, without_crumbs
 from .polishing import PULL, polished
 from .winding import Winding, levelled, winding_of
 
@@ -33,7 +33,9 @@ def enclosure_of(layout: Layout, floored: bool, effort: Effort | None) -> Enclos
     if floored:
         layout = replace(layout, points=layout.points.only(layout.points.points[:, 2] > 0))
     points = layout.points
-    cells, cell = (WINDING_CELLS * effort.cells, layout.cell(effort)) if effort else (SURVEY_CELLS, layout.finest)
+    cells, cell = (
+        (WINDING_CELLS * effort.cells, layout.cell(effort)) if effort else (SURVEY_CELLS, finest_cell(layout.cloud))
+    )
     winding = winding_of(points.points, points.areas, cells, FINEST_WINDING * cell, floored)
     winding, unbacked = levelled(winding, points.points, points.normals, points.spacings)
     return Enclosure(layout, winding, floored, float(unbacked.mean()))
@@ -54,7 +56,7 @@ def solid_of(enclosure: Enclosure, lid: float, effort: Effort, smoothing: float)
     layout, floor = enclosure.layout, 0.0 if enclosure.floored else -np.inf
     cell = layout.cell(effort)
     field = partial(solid_field, cloud=layout.points, winding=enclosure.winding, cell=cell, ends=(floor, lid))
-    rough = contour(field, layout.points.points, cell, area=layout.area)
+    rough = contour(field, layout.points.points, cell, area=float(layout.cloud.areas.sum()))
     rough.pinned[np.minimum(rough.vertices[:, 2] - floor, lid - rough.vertices[:, 2]) < 0.01 * cell] = True
     vertices, faces = rough.vertices, rough.faces
     vertices = polished((vertices, faces), layout.points.points, cell, PULL, smoothing, rough.pinned, True)

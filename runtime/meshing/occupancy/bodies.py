@@ -8,9 +8,9 @@ from ...errors import HyperFlowError
 from ...geometry.meshes.components import Components, renumbered
 from ...geometry.meshes.contouring import Contour, contour
 from ...geometry.points.axes import square_axes
-from ...geometry.points.kdtree import KDTree
+from ...geometry.points.kdtree import KDTree, spacing_of
 from ...model.occupancy import GROWTH, SOFTNESS, OccupancyNetwork
-from ...model.voxels import MARGIN, Grid, cell_for, spacing_of
+from ...model.voxels import MARGIN, Grid, cell_for
 from ..analysis.averaging import VoxelCloud
 from ..analysis.cloud import Cloud
 from ..analysis.rows import thinned

@@ -14,13 +14,12 @@ from ...geometry.vectors import dot, length, sums_by, unit
 from ..analysis.denoising import denoised, edge_aware_normals
 from ..analysis.layers import Walls
 from ..analysis.orienting import settled, signs_of, votes_of
-from ..analysis.patches import CHANCE_GAP, NEIGHBOURS, patches_of
+from ..analysis.patches import CHANCE_GAP, HOLE, NEIGHBOURS, patches_of
 from ..effort import Effort
 from ..implicit.fields import OrientedPoints, local_planes
 from ..implicit.oriented import without_crumbs
 from ..implicit.polishing import PULL, polished
 
-HOLE = 2.4  # in spacings: among a million random points, chance hardly leaves one empty disc of this radius
 HEADINGS = 48
 
 
@@ -48,10 +47,8 @@ def wall_of(walls: Walls, effort: Effort, smoothing: float) -> Surface:
     vertices, faces = without_crumbs(
         _trimmed(without_pinches(found.vertices, found.faces), walls.points @ axes.T), cloud, cell, False
     )
+    vertices, faces = patched(*with_calm_borders(vertices, faces, border_edges(faces)), 2 * CHANCE_GAP * spacing)
     borders = border_edges(faces)
-    vertices, faces, borders = patched(
-        *with_calm_borders(vertices, faces, borders), borders, 2 * np.pi * CHANCE_GAP * spacing
-    )
     slack = np.isin(np.arange(len(vertices)), borders) | (
         KDTree(np.r_[found.vertices[found.pinned], [[9, 9, 9]]]).distances(vertices) < 1e-6
     )

@@ -4,6 +4,7 @@ Among foliage and clutter the points' own planes give flakes. There the points a
 sheet through them then gets back their relief.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -12,50 +13,57 @@ import numpy as np
 from ...geometry.compiled.loops import compiled, in_parallel
 from ...geometry.compiled.tuples import ZERO, inner, minus, normalised, plus, put, row
 from ...geometry.meshes.components import border_edges, with_calm_borders, without_pinches
-from ...geometry.meshes.contouring import contour
-from ...geometry.meshes.holes import patched
-from ...geometry.meshes.triangles import Surface
+from ...geometry.meshes.contouring import Field, contour
+from ...geometry.meshes.stitching import Piece
+from ...geometry.placement import Placement
 from ...geometry.points.graphs import smoothed
 from ...geometry.vectors import dot
-from ..analysis.cloud import Cloud
-from ..effort import Effort
-from .fields import BACK_TO_BACK, OrientedPoints, nearness, sheet_field
-from .oriented import CELL_SPACINGS, Layout, without_crumbs
-from .polishing import PULL, polished
+from ..implicit.fields import BACK_TO_BACK, OrientedPoints, nearness, sheet_field
+from ..implicit.oriented import oriented_on_grid, without_crumbs
+from ..implicit.polishing import PULL, polished
+from ..measurements import Measurements
 
 FOLIAGE = 0.38  # the roughness round a point that is pressed flat. Averaged widely, a crease's is less
 PRESSING_ROUNDS = 40  # fewer leave trees as flakes
 RELIEF_POINTS, RELIEF_SOFTENING = 24, 0.3
 MOST_PRESSED = 2.0  # the smoothing beyond which nothing more is pressed
 SUPPLENESS = 0.7  # of a solid's smoothing, because a place's things are small beside its cells
-GAP, GAP_SPACINGS = 0.02, 2.5  # a sheet spans gaps up to twice this wide: in cloud radii, or spacings if that is more
 
 
-def sheets_of(cloud: Cloud, layout: Layout, effort: Effort, smoothing: float) -> Surface:
-    near, given, pressure = cloud.patches.near, layout.points, min(smoothing, MOST_PRESSED)
-    # What passes for noise in a place is mostly plants and clutter, so it widens the cells only half as much.
-    spacing = cloud.spacing * (len(cloud.with_outliers.table) / len(cloud.finest.table)) ** 0.25
-    cell = replace(layout, finest=min(layout.finest, CELL_SPACINGS * spacing)).cell(effort)
+def traced(
+    measured: Measurements, frame: Placement, cell: float, gap: float, smoothing: float,
+    agreed: Callable[[Field], Field] = lambda field: field,
+) -> Piece:  # fmt: skip
+    """On the lattice of `frame`, spanning gaps up to twice `gap`. `agreed` may overrule the field at a tile's sides."""
+    cloud, near, pressure = measured.cloud, measured.cloud.patches.near, min(smoothing, MOST_PRESSED)
+    given = oriented_on_grid(cloud, measured.sides.normals, measured.sides.clean, frame, smoothing).points
     rough = smoothed(cloud.patches.roughness, near, 2) > FOLIAGE
     pressed = _pressed(given, near, np.flatnonzero(rough), round(PRESSING_ROUNDS * pressure))
 
-    gap = max(GAP, GAP_SPACINGS * cloud.spacing)
-    found = contour(partial(sheet_field, cloud=pressed, cell=cell, reach=gap), pressed.points, cell, False, layout.area)
-    surface = without_crumbs(without_pinches(found.vertices, found.faces), pressed, cell, closed=False)
-    borders = border_edges(surface[1])
-    vertices, faces, borders = patched(*with_calm_borders(*surface, borders), borders, 2 * np.pi * gap)
+    field = agreed(partial(sheet_field, cloud=pressed, cell=cell, reach=gap))
+    found = contour(field, pressed.points, cell, False, float(cloud.areas.sum()))
+    both, faces = without_pinches(np.c_[found.vertices, np.rint(found.refuge / cell)], found.faces)
+    if not len(faces):
+        return Piece(both[:, :3], faces, np.zeros((0, 3), int), None, np.zeros(0, bool))
+    both, faces = without_crumbs((both, faces), pressed, cell, closed=False)
+    borders = border_edges(faces)
+    vertices = with_calm_borders(both[:, :3], faces, borders)[0]
+    nearest = pressed.tree.nearest(vertices, slack=1)[1][:, 0]
     if rough.any():
-        moved = np.flatnonzero(rough.take(near).any(axis=1)[pressed.tree.nearest(vertices, slack=1)[1][:, 0]])
+        moved = np.flatnonzero(rough.take(near).any(axis=1)[nearest])
         neighbours = pressed.tree.nearest(vertices[moved], round(RELIEF_POINTS * (1 + pressure) / 2), slack=0.3)
         in_parallel(_raise, len(moved), moved, *neighbours, given.points - pressed.points, vertices)
     border = np.zeros(len(vertices), bool)
     border[borders] = True
     # Denoised points serve best, unless they are means of wider cells.
     widened = cloud.finest is not cloud.with_outliers
-    targets = layout.frame.undo(cloud.finest.points).astype("f4") if widened else given.points
+    targets = frame.undo(cloud.finest.points).astype("f4") if widened else given.points
     pull = PULL + cloud.patches.noise / cell
     vertices = polished((vertices, faces), targets, cell, pull, SUPPLENESS * smoothing, border, pinned=False)
-    return layout.frame.apply(vertices), faces
+    colours = cloud.means.colours
+    return Piece(
+        vertices, faces, both[:, 3:].astype(int), None if colours is None else colours[nearest], np.zeros_like(border)
+    )
 
 
 def _pressed(cloud: OrientedPoints, near: np.ndarray, rows: np.ndarray, rounds: int) -> OrientedPoints:
