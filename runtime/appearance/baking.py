@@ -7,7 +7,7 @@ from scipy.ndimage import distance_transform_edt
 from ..errors import HyperFlowError
 from ..geometry.compiled.loops import compiled, in_parallel
 from ..geometry.compiled.tuples import ZERO, cross, inner, normalised, plus, put, row, scaled
-from ..geometry.meshes.triangles import Surface, area_vectors, face_centres
+from ..geometry.meshes.triangles import Surface, area_vectors, dotted
 from ..geometry.points.kdtree import KDTree
 from ..geometry.vectors import length, unit
 from ..limits import check_texture_size
@@ -54,9 +54,10 @@ def colour_map(texels: Texels, places: np.ndarray, points: np.ndarray, colours: 
 def normal_map(texels: Texels, places: np.ndarray, frames: np.ndarray, heavy: Surface) -> np.ndarray:
     """In tangent space with green up, as Blender and glTF both read it. `frames` are a normal, a tangent and a sign."""
     areas = area_vectors(*heavy)
-    facings, centres = unit(areas).astype(np.float32), face_centres(*heavy)
+    centres, owners = dotted(*heavy, len(places) // 8)
+    facings = unit(areas).astype(np.float32)[owners]
     # Lifted along their normals, the two sides of a thin part cannot be mistaken for each other.
-    lift = np.float32(0.5 * np.sqrt(length(areas).mean()))
+    lift = np.float32(0.5 * np.sqrt(length(areas).sum() / len(centres)))
     distances, near = KDTree((centres + lift * facings).astype(np.float32)).nearest(
         places + lift * frames[:, :3], 4, 0.3
     )

@@ -58,6 +58,11 @@ def to_text(mesh: Mesh) -> bytes:
     )
 
 
+def _detail(arrays: dict[str, np.ndarray], webs: int) -> Detail:
+    directions, points = arrays["directions"].astype(float), arrays["points"].astype(float)
+    return Detail(directions, arrays["faces"].astype(np.int64), points, arrays.get("colours"), webs)
+
+
 def from_text(content: bytes) -> Mesh:
     try:
         arrays = safetensors.numpy.load(base64.b64decode(content))
@@ -75,15 +80,12 @@ def from_text(content: bytes) -> Mesh:
             placement = Placement(arrays["rotation"], header["scale"], arrays["offset"])
             shape = Shape(header["model"], header["fingerprint"], *flow, placement, parts)
             if "webs" in header:
-                own = arrays | {"points": placement.undo(vertices)}
                 kept = {
-                    name: arrays.get(f"detail_{name}") if "detail_faces" in arrays else own.get(name) for name in DETAIL
+                    name.removeprefix("detail_"): each for name, each in arrays.items() if name.startswith("detail_")
                 }
-                wide = (
-                    kept[name].astype(kind)
-                    for name, kind in (("directions", float), ("faces", np.int64), ("points", float))
+                shape = replace(
+                    shape, detail=_detail(kept or arrays | {"points": placement.undo(vertices)}, header["webs"])
                 )
-                shape = replace(shape, detail=Detail(*wide, kept["colours"], header["webs"]))
         else:
             shape = flow_for((vertices, faces), Options())
         return Mesh(
@@ -93,5 +95,5 @@ def from_text(content: bytes) -> Mesh:
             parts=part_map,
             **{name: arrays.get(name) for name in OPTIONAL},
         )
-    except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise HyperFlowError("The HyperFlow data in this result is damaged: mesh its cloud again.") from error

@@ -37,7 +37,7 @@ def build(plan: Plan, measured: Measurements, options: Options) -> tuple[Surface
         wall = wall_of(measured.walls or one_layer(cloud), options.effort, options.smoothing)
         body = _rest(plan, measured.without(_beside(wall, cloud)), options)[0]
         return fused([wall, body]) if body else wall, plan
-    strands = strands_of(cloud, everywhere=True) if options.method == TUBES else None
+    strands = strands_of(cloud, None, everywhere=True) if options.method == TUBES else None
     if not (strands := measured.strands if options.method == "auto" and plan.method not in LANDS else strands):
         return _checked(plan, measured, options)
     body, followed = _rest(plan, measured.without(strands.hold), options)

@@ -88,7 +88,7 @@ class Measurements:
 
     @cached_property
     def strands(self) -> Strands | None:
-        return strands_of(self.cloud)
+        return strands_of(self.cloud, self.up if self.classed or self.place > SURELY else None)
 
     @cached_property
     def walls(self) -> Walls | None:
@@ -211,7 +211,7 @@ class Measurements:
     @property
     def openness(self) -> float:
         """The length of the mean normal: 0 on a closed surface, and 1 on a plane."""
-        return float(length(self.cloud.areas @ self.outward) / self.cloud.areas.sum())
+        return float(length(self.cloud.areas @ self.outward) / self.cloud.area)
 
     @property
     def unbacked(self) -> float:

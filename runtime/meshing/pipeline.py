@@ -12,10 +12,12 @@ from ..files.scan import Scan
 from ..geometry.meshes.components import joined, renumbered
 from ..geometry.meshes.decimation import with_face_count
 from ..geometry.meshes.triangles import Surface, as_triangles
+from ..geometry.points.kdtree import KDTree
 from ..limits import ASSET_FACES, MAX_CELLS, MAX_TILED_CELLS
 from ..results.shape import FittedMesh, Mesh
 from .analysis.cloud import prepare
 from .analysis.clusters import clusters_of
+from .analysis.patches import HOLE
 from .analysis.rows import thinned, usable_rows
 from .analysis.sampling import as_cloud
 from .building import build
@@ -122,17 +124,22 @@ def _planned(measured: list[Measurements], options: Options) -> tuple[list[Plan]
     plan = plan_for(bulk, options.kind, options.method)
     far = [each for each in far if plan.surface == "open" or each.openness < bulk.openness + ONE_SIDED]
     if options.mirror and not options.trim and may_lack_a_side(plan, bulk) and (completed := bulk.mirrored()):
-        reason = f"{plan.reason}; its own mirror image fills it in"
+        reason = plan.reason + "; its own mirror image fills it in" * (_adds_a_side(completed, bulk))
         bulk, plan = completed, replace(plan_for(completed, "solid", options.method), reason=reason)
     return [plan, *(plan_for(each, plan.surface, options.method) for each in far)], [bulk, *far]
+
+
+def _adds_a_side(completed: Measurements, scanned: Measurements) -> bool:
+    gaps = KDTree(scanned.cloud.points).distances(thinned(completed.cloud.points))
+    return bool(np.quantile(gaps, 0.99) > HOLE * scanned.cloud.spacing_by_area)
 
 
 def _cells_for(plan: Plan, measured: list[Measurements], options: Options) -> int:
     """How many the surface crosses at the detail that is asked for."""
     clouds = [each.cloud for each in measured]
-    cells = SLANT * sum(each.areas.sum() / (options.cell_in(each) or 1) ** 2 for each in clouds)
+    cells = SLANT * sum(each.area / (options.cell_in(each) or 1) ** 2 for each in clouds)
     if cells > (most := MAX_TILED_CELLS if plan.method == SHEETS else MAX_CELLS):
-        fitting = np.sqrt(SLANT * sum(each.areas.sum() * each.placement.scale**2 for each in clouds) / most)
+        fitting = np.sqrt(SLANT * sum(each.area * each.placement.scale**2 for each in clouds) / most)
         raise HyperFlowError(
             f"A detail of {options.detail:g} is too fine for a scan of this size: {1.06 * fitting:.2g} would fit."
         )

@@ -71,7 +71,7 @@ def morph(
         ends = [replace(end, placement=replace(end.placement, offset=ends[0].placement.offset)) for end in ends]
     moments = [(at, share) for at, pair in enumerate(pairwise(ends)) for share in _steady_shares(loaded, *pair, steps)]
     path, faces = (
-        [*(blend(loaded, *ends[at : at + 2], share) for at, share in moments), ends[-1]],
+        [*(blend(loaded, ends[at], ends[at + 1], share) for at, share in moments), ends[-1]],
         faces_for(ends, faces),
     )
     if ends[0].parts:

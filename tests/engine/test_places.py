@@ -12,9 +12,10 @@ import hyperflow
 
 
 def facing(mesh, points, normals):
-    """The share of the faces that face as their nearest true normal does."""
+    """The share of the area that faces as its nearest true normal does."""
     faces = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
-    return np.mean(np.sum(faces.face_normals * normals[KDTree(points).query(faces.triangles_center)[1]], axis=1) > 0)
+    cosines = np.sum(faces.face_normals * normals[KDTree(points).query(faces.triangles_center)[1]], axis=1)
+    return np.average(cosines > 0, weights=faces.area_faces)
 
 
 def upwards(mesh):

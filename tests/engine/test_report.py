@@ -60,7 +60,7 @@ def test_a_method_can_be_named(method, surface):
 
 
 def test_a_method_that_contradicts_other_options_is_refused():
-    for options in ({"method": "sheets", "surface": "solid"}, {"method": "normals", "topology": "sphere"}):
+    for options in ({"method": "sheets", "surface": "solid"}, {"method": "normals", "topology": "parts"}):
         with pytest.raises(hyperflow.HyperFlowError, match="method"):
             hyperflow.mesh(terrain(500), **options)
 

@@ -66,10 +66,10 @@ def test_terrain_is_one_sheet_that_faces_up_and_ends_with_its_points(count):
     assert sheet.area == pytest.approx(4.08, rel=0.06)
 
 
-def test_a_plane_can_be_asked_to_be_a_thin_slab():
+def test_a_plane_that_is_asked_to_be_solid_is_a_slab():
     slab = solid(hyperflow.mesh(terrain(2000) * [1, 1, 0], surface="solid"))
-    np.testing.assert_allclose(slab.extents, [2, 2, 0], atol=0.12)
-    assert slab.volume / 4 < 0.04 and slab.euler_number == 2
+    np.testing.assert_allclose(slab.extents, [2, 2, 0.06], atol=0.06)
+    assert slab.volume == pytest.approx(slab.extents.prod(), rel=0.02) and slab.euler_number == 2
 
 
 @pytest.mark.parametrize("told", [True, False])

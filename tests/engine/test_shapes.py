@@ -68,8 +68,9 @@ def test_resampled_points_are_even(blobs):
 def test_one_texture_carries_from_shape_to_shape(blobs, quads):
     painted, other = hyperflow.remesh(blobs[0], 6000, quads), blobs[1]
     uvs, colours = hyperflow.uv_layout(painted), (127 + 127 * painted.directions).astype(np.uint8)
+    texels = Texels(as_triangles(uvs), 256, 0)
     texture = colour_map(
-        Texels(as_triangles(uvs), 256, 0), painted.directions[as_triangles(painted.faces)], painted.directions, colours
+        texels, texels.at(painted.directions[as_triangles(painted.faces)]), painted.directions, colours
     )
     column, row = (hyperflow.uv_layout(other).mean(axis=1) * 256).astype(int).T
     assert np.abs(texture[row, column] - (127 + 127 * other.directions[other.faces].mean(axis=1))).mean() < 3

@@ -69,8 +69,8 @@ def sample(shape: Labelled, random: Generator) -> Sample | None:
     views = random.choice(len(VIEWS), random.choice(VIEW_COUNTS, p=VIEW_SHARES), replace=False)
     sparse = random.random() < (0.12 if len(views) else 0.5)
     count = between(random, 150, 900) if sparse else between(random, 900, random.choice([6000, 30_000]))
-    points = _uneven(scanned(shape, views, int(count), random), shape, random)
-    if len(points) < 60:
+    points = scanned(shape, views, int(count), random)  # none, of a sheet that is seen edge on
+    if not len(points) or len(points := _uneven(points, shape, random)) < 60:
         return None
     # Mirrored half the time, and stretched too little to spoil the distances.
     warp = (

@@ -59,8 +59,9 @@ class Collapsing:
         Gives the pairs of the vertex that went and the one that stayed.
         """
         mesh = (self.vertices, self.faces, *fans_of(self.faces, len(self.vertices)))
+        painted = self.values[:0] if self._rules.spherical else self.values
         stale, known = np.flatnonzero(self._stale), (self._quadrics, self._bordering, self._fixed, self.values)
-        in_parallel(_measure, len(stale), stale, *mesh, self._rules.evenness, self._quadrics, self._bordering)
+        in_parallel(_measure, len(stale), stale, *mesh, self._rules.evenness, painted, self._quadrics, self._bordering)
         weight = self._rules.spherical**2 or 1.0
         in_parallel(_price, len(stale), stale, *mesh, *known, weight, self._costs)
         self._stale[:] = False
@@ -103,7 +104,7 @@ def others_at(faces: np.ndarray, corner: int) -> tuple[int, int]:
 @compiled
 def _measure(
     start: int, stop: int, rows: np.ndarray, vertices: np.ndarray, faces: np.ndarray, starts: np.ndarray,
-    corners: np.ndarray, evenness: float, quadrics: np.ndarray, bordering: np.ndarray,
+    corners: np.ndarray, evenness: float, values: np.ndarray, quadrics: np.ndarray, bordering: np.ndarray,
 ) -> None:  # fmt: skip
     for vertex in rows[start:stop]:
         here, matrix, area, unmatched = row(vertices, vertex), (ZERO, ZERO), 1e-300, 0
@@ -113,6 +114,15 @@ def _measure(
             normal = cross(minus(row(vertices, after), here), minus(row(vertices, before), here))
             size = np.sqrt(inner(normal, normal)) + 1e-100
             matrix, area, unmatched = plus_square(matrix, normal, 1 / size), area + size, unmatched ^ after ^ before
+            for channel in range(3 if len(values) else 0):  # moving across a change of colour would smear it
+                rises = (
+                    values[after, channel] - values[vertex, channel],
+                    values[before, channel] - values[vertex, channel],
+                )
+                along = plus(
+                    scaled(minus(row(vertices, before), here), rises[0]), minus(row(vertices, after), here), -rises[1]
+                )
+                matrix = plus_square(matrix, cross(along, normal), 1 / size**3)
         bordering[vertex] = unmatched != 0
         for corner in fan if unmatched else fan[:0]:  # a border is held by a plane across it
             after, before = others_at(faces, corner)

@@ -67,6 +67,15 @@ def sample_by_area(
     return np.einsum("ij,ijk->ik", random.dirichlet([1, 1, 1], count), vertices[faces[chosen]]), chosen
 
 
+def dotted(vertices: np.ndarray, faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Points by which to find the nearest faces, and the face of each: all centres, and `count` more on large faces."""
+    centres = face_centres(vertices, faces)
+    if len(faces) > 2 * count and (areas := length(area_vectors(vertices, faces))).max() * count < areas.sum():
+        return centres, np.arange(len(faces))
+    points, owners = sample_by_area(vertices, faces, count, np.random.default_rng(0))
+    return np.concatenate([centres, points]), np.r_[: len(faces), owners]
+
+
 def sample_evenly(
     vertices: np.ndarray, faces: np.ndarray, count: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -88,7 +88,9 @@ def _carve(order: np.ndarray, steps: np.ndarray, simple: np.ndarray, kept: np.nd
 def _contour(inside: np.ndarray) -> Surface:
     """Marching tetrahedra. An edge goes by the sum of its ends on a lattice that is twice as fine."""
     x, y, z = np.array(inside.shape) - 1
-    patterns = sum(inside[i : x + i, j : y + j, k : z + k] * np.uint8(1 << at) for at, (i, j, k) in enumerate(CORNERS))
+    patterns = np.zeros((x, y, z), np.uint8)
+    for at, (i, j, k) in enumerate(CORNERS):
+        patterns |= inside[i : x + i, j : y + j, k : z + k] * np.uint8(1 << at)
     cubes = np.argwhere((patterns > 0) & (patterns < 255))
     found, strides, keys = patterns[tuple(cubes.T)], np.array([1 << 24, 1 << 12, 1]), []
     for corners in TETRAHEDRA:

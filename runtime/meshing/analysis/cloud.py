@@ -68,6 +68,10 @@ class Cloud:
         return np.square(spacings)
 
     @cached_property
+    def area(self) -> float:
+        return float(self.areas.sum())
+
+    @cached_property
     def spacing_by_area(self) -> float:
         """Of most of the surface, where `spacing` is that of most of the points."""
         return float(np.sqrt(np.median(self.areas[self.by_area(SURVEYED)[1]])))

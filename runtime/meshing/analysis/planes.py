@@ -47,7 +47,7 @@ def base_of(cloud: Cloud, normals: np.ndarray) -> Plane | None:
     walls = cloud.areas[few] @ (on & (np.abs(normals[few] @ ups.T) < PARALLEL))
     purity, openness = walls / (cloud.areas[few] @ on + 1e-20), (ups @ (cloud.areas @ normals)).clip(0)
     # The two openings of a pipe cancel out, and then only the lack of an underside tells its ends from its sides.
-    best = np.argmax(walls * (0.02 * purity + openness / cloud.areas.sum()))
+    best = np.argmax(walls * (0.02 * purity + openness / cloud.area))
     return _rim_near(Plane(ups[best].astype(float), float(levels[best])), cloud, normals)
 
 

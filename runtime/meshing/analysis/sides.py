@@ -47,7 +47,7 @@ def sides_of(cloud: Cloud, scene: Scene) -> Sides:
             if -against.sum() < MOST_DISSENT * np.abs(votes).sum():
                 return Sides(normals * settled(near, votes, signs)[:, None], clean, True)
     # A border's votes grow with its length and a region's leaning with its area, so both are counted in probes.
-    weights = cloud.areas * np.float32(TRUST * np.sqrt(len(scene.probes) * len(near)) / cloud.areas.sum())
+    weights = cloud.areas * np.float32(TRUST * np.sqrt(len(scene.probes) * len(near)) / cloud.area)
     leanings = weights * scene.leanings(cloud.points, normals)
     signs, regions = signs_of(near, votes, leanings)
     # Where the classifier is unsure, a region is more likely a thing's outside than a hollow's wall.
@@ -65,7 +65,7 @@ def view_of(cloud: Cloud, outward: np.ndarray) -> np.ndarray | None:
     if cloud.means.counts.sum() < FEW_PROBES:  # among fewer, too little hides anything
         return None
     points, rows = cloud.by_area(FEW_PROBES // 3)
-    pixel, axes = np.sqrt(cloud.areas.sum() / len(points)), unit_sphere(2 * AXES)[0][:AXES]
+    pixel, axes = np.sqrt(cloud.area / len(points)), unit_sphere(2 * AXES)[0][:AXES]
     hidden = [1 - seen_from(points, axis, pixel, 6 * pixel).mean() for axis in axes]
     view = axes[np.argmin(hidden)]
     facing = float(np.mean(outward[rows] @ view))

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from ...files.classes import LAND, PLACE
 from ...geometry.points.frames import axes_across
+from ...geometry.points.graphs import groups_of
 from .bare_earth import bare_earth
 from .cloud import Cloud
 from .patches import FLAT, NEIGHBOURS
@@ -31,7 +32,10 @@ def site_of(cloud: Cloud, classes: np.ndarray | None, up: np.ndarray) -> Site | 
     else:
         is_land, frame = bare_earth(cloud.points, up), np.vstack([axes_across(up), up]) / (2 * cloud.spacing_by_area)
         radius = float(np.linalg.norm(frame[2]))
-        tops = _roofs(cloud.points @ frame.T, is_land(cloud.points), cloud.patches.roughness < FLAT, radius)
+        on_land, flat = is_land(cloud.points), cloud.patches.roughness < FLAT
+        groups = groups_of(flat, cloud.patches.near)
+        on_land |= (np.bincount(groups, on_land) > BUILT_UP * np.bincount(groups))[groups]  # a hill runs on from it
+        tops = _roofs(cloud.points @ frame.T, on_land, flat, radius)
 
         def is_built(points: np.ndarray) -> np.ndarray:
             x, y, z = (points @ frame.T).T

@@ -8,6 +8,7 @@ from ...geometry.points.graphs import groups_of, smoothed
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import dot, length, sums_by
 from .averaging import VoxelCloud
+from .bare_earth import bare_earth
 from .cloud import FOGGY, Cloud
 from .patches import CHANCE_GAP, FLAT, NEIGHBOURS, RESOLVED, SURVEYED, Patches, patches_of
 from .rows import FEW_PROBES, thinned
@@ -30,8 +31,8 @@ class Strands:
         return KDTree(np.concatenate([self.points, self.others])).nearest(points)[1][:, 0] < len(self.points)
 
 
-def strands_of(cloud: Cloud, everywhere: bool = False) -> Strands | None:
-    """With `everywhere`, all the points are taken for strands."""
+def strands_of(cloud: Cloud, up: np.ndarray | None, everywhere: bool = False) -> Strands | None:
+    """`up` is a place's. With `everywhere`, all the points are taken for strands."""
     if cloud.line_scanned and not everywhere:
         return None
     means = cloud.means.at_most(3 * FEW_PROBES)
@@ -39,6 +40,8 @@ def strands_of(cloud: Cloud, everywhere: bool = False) -> Strands | None:
     patches = cloud.patches if means is cloud.means else patches_of(KDTree(points), means.counts)
     (radii, surface), near = _by_scale(means, patches), patches.near
     thin = radii < min(THINNEST, RESOLVED * cloud.spacing_by_area)
+    if up is not None and thin.any():  # far from a scanner, its rings on the ground lie too far apart to look flat
+        thin[thin] = ~bare_earth(points, up)(points[thin])
     fuzzy = len(points) > FEW_PROBES and cloud.rough_share > FOGGY and porosity_of(points) > POROUS
     chosen = np.full(len(points), everywhere or fuzzy)
     if thin.any() and not chosen.any():

@@ -48,7 +48,7 @@ def survey_of(cloud: Cloud, count: int = PROBES) -> Survey:
     centre = cloud.points[rows].mean(axis=0)
     size = np.sqrt(np.square(cloud.points[rows] - centre).sum(axis=1).mean())
     points, normals = (cloud.points[rows] - centre) / size, cloud.patches.normals[rows]
-    radii = (np.sqrt(np.maximum(cloud.areas[rows], cloud.areas.sum() / count)) / size).astype(np.float32)
+    radii = (np.sqrt(np.maximum(cloud.areas[rows], cloud.area / count)) / size).astype(np.float32)
     hits, distances, sums = _looked(points, normals, radii)
 
     def both(values: np.ndarray, sign: int = 1) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+import igl
 import numpy as np
-import trimesh
 
 from ...geometry.meshes.triangles import Surface, area_vectors, face_centres, sample_by_area
 from ...geometry.points.kdtree import KDTree
-from ...geometry.vectors import dot, length, unit
+from ...geometry.vectors import dot, length
 from ...limits import MIN_POINTS
 from ..analysis.cloud import FOGGY, Cloud
 from ..analysis.outliers import on_a_surface
@@ -43,16 +43,12 @@ class Guess:
 def misses_of(surface: Surface, probes: np.ndarray) -> Misses:
     vertices, faces = surface
     centres = face_centres(vertices, faces)
-    # A light mesh has long faces, whose centres may be far from the points on them.
-    nearest = KDTree(centres).nearest(probes, 4 if len(faces) > 20_000 else 16, slack=0.2)[1]
-    tried, repeated = faces[nearest.ravel()], probes.repeat(nearest.shape[1], axis=0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        offsets = repeated - trimesh.triangles.closest_point(vertices[tried], repeated)
-    distances = np.nan_to_num(length(offsets), nan=np.inf).reshape(nearest.shape)
-    best = np.arange(len(probes)) * nearest.shape[1] + distances.argmin(axis=1)
-    return Misses(
-        probes, distances.min(axis=1), dot(unit(offsets[best]), unit(area_vectors(vertices, tried[best]))) < 0
-    )
+    # Only the faces with the nearest centres are searched, and the long ones, whose centres may be far from a point.
+    reaches = length(vertices[faces[:, 0]] - centres)
+    tried = reaches > 2 * np.median(thinned(reaches))
+    tried[KDTree(centres).nearest(probes, 5, slack=0.2)[1]] = True
+    squares, nearest, feet = igl.point_mesh_squared_distance(probes, vertices, near := faces[tried].astype(np.int64))
+    return Misses(probes, np.sqrt(squares), dot(probes - feet, area_vectors(vertices, near[nearest])) < 0)
 
 
 def missed_share(surface: Surface, cloud: Cloud) -> float:

@@ -48,7 +48,7 @@ def flowed(cloud: Cloud, models: Sequence[Model], options: Options) -> Mesh:
     """The paper's path: the image of a sphere under the fitted flow."""
     random = np.random.default_rng(options.seed)
     steps, points = options.effort.fit_steps * options.fit, cloud.sample(MAX_TARGETS, random)
-    spacing = max(cloud.spacing, float(np.sqrt(cloud.areas.sum() / len(points))))
+    spacing = max(cloud.spacing, float(np.sqrt(cloud.area / len(points))))
     shape = _shape(points, spacing, models, steps, options, random, lambda share: options.progress(0.2 + 0.7 * share))
     faces = options.faces or min(DEFAULT_FACES, options.effort.cells // 2)
     return triangulate(shape, faces, quads=options.quads, device=options.device)

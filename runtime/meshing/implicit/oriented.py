@@ -27,10 +27,8 @@ class Layout:
     points: OrientedPoints
     frame: Placement
     """From the grid to the cloud. If there is a base, it is the grid's plane z = 0."""
-    cloud: Cloud
-
-    def cell(self, effort: Effort) -> float:
-        return cell_for_effort(self.cloud, effort)
+    area: float
+    finest: float
 
 
 def finest_cell(cloud: Cloud) -> float:
@@ -39,9 +37,8 @@ def finest_cell(cloud: Cloud) -> float:
     return float(min(useful, COARSEST_CELL))
 
 
-def cell_for_effort(cloud: Cloud, effort: Effort, enough: float = np.inf) -> float:
-    affordable = np.sqrt(SLANT * cloud.areas.sum() / effort.cells)
-    return float(max(affordable, min(finest_cell(cloud), enough) / effort.fineness))
+def cell_for(area: float, finest: float, effort: Effort) -> float:
+    return float(max(np.sqrt(SLANT * area / effort.cells), finest / effort.fineness))
 
 
 def oriented_on_grid(
@@ -50,7 +47,9 @@ def oriented_on_grid(
     points, normals = denoised(cloud.points, normals, cloud.means.counts, cloud.patches, smoothing)
     turn = frame.rotation.astype(np.float32)
     points = (points - frame.offset.astype(np.float32)) @ turn
-    return Layout(OrientedPoints(points, normals @ turn, np.sqrt(cloud.areas), clean), frame, cloud)
+    return Layout(
+        OrientedPoints(points, normals @ turn, np.sqrt(cloud.areas), clean), frame, cloud.area, finest_cell(cloud)
+    )
 
 
 def without_crumbs(surface: Surface, points: OrientedPoints, cell: float, closed: bool) -> Surface:

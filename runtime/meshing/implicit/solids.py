@@ -10,7 +10,7 @@ from ...geometry.meshes.intersections import untangled
 from ...geometry.meshes.triangles import Surface
 from ..effort import Effort
 from .fields import solid_field
-from .oriented import Layout, finest_cell, without_crumbs
+from .oriented import Layout, cell_for, without_crumbs
 from .polishing import PULL, polished
 from .winding import Winding, levelled, winding_of
 
@@ -34,7 +34,9 @@ def enclosure_of(layout: Layout, floored: bool, effort: Effort | None) -> Enclos
         layout = replace(layout, points=layout.points.only(layout.points.points[:, 2] > 0))
     points = layout.points
     cells, cell = (
-        (WINDING_CELLS * effort.cells, layout.cell(effort)) if effort else (SURVEY_CELLS, finest_cell(layout.cloud))
+        (WINDING_CELLS * effort.cells, cell_for(layout.area, layout.finest, effort))
+        if effort
+        else (SURVEY_CELLS, layout.finest)
     )
     winding = winding_of(points.points, points.areas, cells, FINEST_WINDING * cell, floored)
     winding, unbacked = levelled(winding, points.points, points.normals, points.spacings)
@@ -54,9 +56,9 @@ def footprint_of(enclosure: Enclosure, spacing: float) -> np.ndarray:
 def solid_of(enclosure: Enclosure, lid: float, effort: Effort, smoothing: float) -> Surface:
     """`lid` is the height of a flat top, or infinite."""
     layout, floor = enclosure.layout, 0.0 if enclosure.floored else -np.inf
-    cell = layout.cell(effort)
+    cell = cell_for(layout.area, layout.finest, effort)
     field = partial(solid_field, cloud=layout.points, winding=enclosure.winding, cell=cell, ends=(floor, lid))
-    rough = contour(field, layout.points.points, cell, area=float(layout.cloud.areas.sum()))
+    rough = contour(field, layout.points.points, cell, area=layout.area)
     rough.pinned[np.minimum(rough.vertices[:, 2] - floor, lid - rough.vertices[:, 2]) < 0.01 * cell] = True
     vertices, faces = rough.vertices, rough.faces
     vertices = polished((vertices, faces), layout.points.points, cell, PULL, smoothing, rough.pinned, True)

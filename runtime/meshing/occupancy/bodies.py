@@ -61,7 +61,7 @@ def body_of(
 def _evened(means: VoxelCloud, cloud: Cloud) -> np.ndarray:
     """With the dense parts averaged down, beside which the network would take a thin one for strays."""
     order = np.argsort(cloud.areas)
-    thin = float(np.sqrt(cloud.areas[order[np.searchsorted(cloud.areas[order].cumsum(), 0.8 * cloud.areas.sum())]]))
+    thin = float(np.sqrt(cloud.areas[order[np.searchsorted(cloud.areas[order].cumsum(), 0.8 * cloud.area)]]))
     return (means.coarser(thin / 2) if thin > UNEVEN * cloud.spacing else means).at_most(MOST_POINTS).points
 
 

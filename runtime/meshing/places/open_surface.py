@@ -10,7 +10,7 @@ from ...geometry.meshes.triangles import Surface
 from ..analysis.averaging import averaged_in
 from ..analysis.patches import RESOLVED
 from ..effort import SLANT
-from ..implicit.oriented import CELL_SPACINGS, cell_for_effort, frame_of
+from ..implicit.oriented import CELL_SPACINGS, cell_for, finest_cell, frame_of
 from ..measurements import Measurements
 from ..options import Options
 from ..plan import BLOCK, TERRAIN
@@ -27,7 +27,10 @@ def sheets_of(measured: Measurements, options: Options) -> Surface:
     frame, gap = frame_of(cloud, measured.sides.normals, None), max(min(widest / 2, GAP), RESOLVED * cloud.spacing)
     # What passes for noise in a place is mostly plants and clutter, so it widens the cells only half as much.
     spacing = cloud.spacing * (len(cloud.with_outliers.table) / len(cloud.finest.table)) ** 0.25
-    cell, patches = cell_for_effort(cloud, options.effort, CELL_SPACINGS * spacing), (np.zeros((0, 3)),) * 2
+    cell, patches = (
+        cell_for(cloud.area, min(finest_cell(cloud), CELL_SPACINGS * spacing), options.effort),
+        (np.zeros((0, 3)),) * 2,
+    )
     if widest > 2 * gap:
         rough = traced(measured, frame, cell, gap, options.smoothing)
         patches = hole_points(
@@ -44,12 +47,12 @@ def sheets_of(measured: Measurements, options: Options) -> Surface:
 
 def land_of(measured: Measurements, options: Options, method: str) -> Surface:
     cloud, (widest, detail), site = measured.cloud, _lengths(measured, options), method != TERRAIN and measured.site
-    cell = detail or cell_for_effort(cloud, options.effort, CELL_SPACINGS * cloud.spacing)
+    cell = detail or cell_for(cloud.area, CELL_SPACINGS * cloud.spacing, options.effort)
     if not (site or detail):
         clouds = [cloud.means]
     else:
         parts = (site.land, site.buildings) if site else (cloud.rows,)
-        clouds = [averaged_in(each, cloud.placement, cell / 2, int(12 * cloud.areas.sum() / cell**2)) for each in parts]
+        clouds = [averaged_in(each, cloud.placement, cell / 2, int(12 * cloud.area / cell**2)) for each in parts]
     land = Land(clouds, measured.up, cell, topmost=method == BLOCK and not site)
     if method == BLOCK:
         return land.block()
@@ -57,7 +60,7 @@ def land_of(measured: Measurements, options: Options, method: str) -> Surface:
     if method == TERRAIN or not (rest := measured.without(land.holds)):
         return sheet
     # Trees and cars get cells of the same size, and so a share of the effort.
-    cells = int(SLANT * rest.cloud.areas.sum() / cell**2) + 1
+    cells = int(SLANT * rest.cloud.area / cell**2) + 1
     return joined([sheet, sheets_of(rest, replace(options, fill=None, cells=None if detail else cells))])
 
 

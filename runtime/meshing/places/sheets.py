@@ -41,7 +41,7 @@ def traced(
     pressed = _pressed(given, near, np.flatnonzero(rough), round(PRESSING_ROUNDS * pressure))
 
     field = agreed(partial(sheet_field, cloud=pressed, cell=cell, reach=gap))
-    found = contour(field, pressed.points, cell, False, float(cloud.areas.sum()))
+    found = contour(field, pressed.points, cell, False, cloud.area)
     both, faces = without_pinches(np.c_[found.vertices, np.rint(found.refuge / cell)], found.faces)
     if not len(faces):
         return Piece(both[:, :3], faces, np.zeros((0, 3), int), None, np.zeros(0, bool))

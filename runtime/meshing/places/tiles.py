@@ -6,6 +6,7 @@ earlier, so both find the same faces there, and vertices can be joined by their 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -63,9 +64,7 @@ def tiles_of(
         held = _within(frame.undo(patches[0]) / cell, wide)
         tile = tile.with_points(patches[0][held], patches[1][held])
         core = (box + first) * side
-        piece = traced(
-            tile, frame, cell, side * cell / 2, options.smoothing, lambda field, core=core: seams.shared(field, core)
-        )
+        piece = traced(tile, frame, cell, side * cell / 2, options.smoothing, partial(seams.shared, box=core))
         yield simplified(piece.within(core), cell, widest_hole)
 
 

@@ -180,17 +180,23 @@ def _refitted(skeleton: Skeleton, points: np.ndarray, cover: float) -> Skeleton:
     A point bears out no more than `cover` of skin, so a few loose ones grow no bulge.
     """
     nodes, radii, links = skeleton.nodes, skeleton.radii, skeleton.links
-    heed = links.sum(axis=1)
+    heed, stretch = links.sum(axis=1), np.zeros_like(nodes)
     calm = nodes + ((heed - 1).clip(0, 1) / (2 * heed + 1e-9))[:, None] * (links @ nodes - heed[:, None] * nodes)
     ends, shares, offsets, misses = _misses(Skeleton(calm, radii, skeleton.edges), points)
+    for end in range(2):  # contraction draws a tip in, so it goes out again as far as the points in line with it
+        tips, ways = ends[:, end], unit(calm[ends[:, end]] - calm[ends[:, 1 - end]])
+        beyond = dot(offsets, ways) - radii[tips] / 2
+        rows = np.flatnonzero(
+            (skeleton.degrees[tips] == 1) & (beyond > 0) & (length(np.cross(offsets, ways)) < CHANCE_GAP * radii[tips])
+        )
+        rows = rows[np.argsort(beyond[rows])]  # the farthest comes last
+        stretch[tips[rows]] = ways[rows] * np.minimum(beyond[rows], radii[tips[rows]])[:, None]
     trust = 1 / (1 + np.square(misses / radii[ends].mean(axis=1)))
     pulls = np.c_[unit(offsets) * misses[:, None], misses, np.ones(len(points)), 1 / trust] * trust[:, None]
-    sums = sum(
-        sums_by(ends[:, end], pulls * share[:, None], len(nodes)) for end, share in enumerate((1 - shares, shares))
-    )
+    sums = sums_by(ends.T.ravel(), np.r_[pulls * (1 - shares[:, None]), pulls * shares[:, None]], len(nodes))
     steps = sums[:, :4] / (sums[:, 4:5] + 1)
     rows, columns = links.tocoo().coords
     lengths = np.bincount(rows, links.data * length(calm[rows] - calm[columns]) / 2, len(nodes))
     borne = cover * (sums[:, 5] + links @ sums[:, 5] + 1) / (2 * np.pi * (lengths + links @ lengths) + 1e-9)
     wanted = np.log(np.minimum(np.maximum(radii + steps[:, 3], radii / 2), borne))
-    return Skeleton(calm + steps[:, :3], np.exp((2 * wanted + links @ wanted) / (2 + heed)), skeleton.edges)
+    return Skeleton(calm + steps[:, :3] + stretch, np.exp((2 * wanted + links @ wanted) / (2 + heed)), skeleton.edges)

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from ...geometry.meshes.sphere import unit_sphere
-from ...geometry.meshes.triangles import Surface, vertex_normals
+from ...geometry.meshes.triangles import Surface, area_vectors, dotted
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import length, unit
+from ..analysis.rows import PROBES
 from ..analysis.strands import THICKEST
 from .skeleton import Skeleton
 
@@ -19,8 +20,9 @@ def tubes_of(skeleton: Skeleton, body: Surface | None) -> list[Surface]:
     """Closed, and overlapping at the forks. A tip that ends beside the `body` runs on into it."""
     nodes, degrees, tubes = skeleton.nodes, skeleton.degrees, []
     if body:
-        gaps, nearest = (each[:, 0] for each in KDTree(body[0]).nearest(nodes))
-        anchors = body[0][nearest] - vertex_normals(*body)[nearest] * skeleton.radii[:, None] / 2
+        dots, owners = dotted(*body, PROBES)
+        gaps, nearest = (each[:, 0] for each in KDTree(dots).nearest(nodes))
+        anchors = dots[nearest] - unit(area_vectors(body[0], body[1][owners[nearest]])) * skeleton.radii[:, None] / 2
     for chain in _chains(skeleton):
         path = np.c_[nodes[chain], skeleton.radii[chain]]
         for _ in range(2):  # each end in turn
