@@ -14,7 +14,7 @@ from ..geometry.points.frames import far_offset
 from ..geometry.points.kdtree import KDTree
 from ..geometry.vectors import unit
 from ..limits import MAX_POINTS
-from ..meshing.analysis.planes import PARALLEL
+from ..meshing.analysis.patches import PARALLEL
 from ..meshing.analysis.rows import thinned
 from ..meshing.analysis.subjects import Things
 from .aligning import Alignment

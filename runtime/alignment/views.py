@@ -8,7 +8,7 @@ import numpy as np
 
 from ..files.scan import Scan
 from ..geometry.points.kdtree import KDTree
-from ..meshing.analysis.cloud import ROUGH
+from ..meshing.analysis.patches import ROUGH
 from .passes import checked, measured, off_its_table, on_a_table
 from .voting import Features
 

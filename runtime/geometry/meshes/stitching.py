@@ -10,7 +10,7 @@ from .components import joined, renumbered, without_pinches
 from .holes import patched
 from .triangles import Surface
 
-TOLERANCE = 0.03  # what a collapse may cost: an area in square cells, times its square move
+TOLERANCE = 0.015  # what a collapse may cost: an area in square cells, times its square move
 SHADES = 50.0  # a change of colour by so many of 255 costs as much as a move of a cell
 
 

@@ -14,15 +14,12 @@ from ...limits import MIN_POINTS
 from .averaging import VoxelCloud, averaged
 from .clusters import Cluster
 from .outliers import outliers_of
-from .patches import FLAT, SURVEYED, Patches, patches_of
-from .rows import Rows, check_enough, check_not_a_line, thinned
+from .patches import FLAT, ROUGH, SURVEYED, Patches, patches_of
+from .rows import CRUMB, Rows, check_enough, check_not_a_line, thinned
 
 QUIETEST = 0.1  # of the patches: noise roughens even these, which foliage does not
-ROUGH = 0.35  # the roughness of a patch whose normal means little
 FOGGY = 0.8  # of the area: with so much rough, the points may not be a surface at all
 THINNEST = 12  # in usual spacings: a little over a hundredfold fall in density
-FEWEST_COARSENED = 8000
-SPOILING_SHARE = 0.002  # more outliers than this hide others, so they are looked for again
 
 
 @dataclass(frozen=True)
@@ -132,7 +129,7 @@ def cloud_of(finest: VoxelCloud, placement: Placement, rows: Rows) -> Cloud:
             break
         means = means.only(~outliers)
         patches = patches.only(~outliers, KDTree(means.points), means.counts)
-        if outliers.mean() < SPOILING_SHARE:
+        if outliers.mean() < CRUMB / 2:
             break
     return Cloud(means, patches, placement, with_outliers, finest, lined, rows)
 
@@ -150,7 +147,7 @@ def _coarse_enough(means: VoxelCloud) -> tuple[VoxelCloud, KDTree, bool]:
         if np.quantile(patches.roughness, QUIETEST) < FLAT and not curved:
             return tried, tree, lined
         lined |= curved
-        if len(tried.table) < (SURVEYED // 4 if curved else FEWEST_COARSENED):
+        if len(tried.table) < (SURVEYED // 4 if curved else 4 * SURVEYED):
             return means, finest, lined
         tried = means.coarser(1.4 * max(tried.cell, 0.7 * float(np.median(patches.spacings))))
         tree = KDTree(tried.points)

@@ -4,16 +4,15 @@ import numpy as np
 
 from ...geometry.compiled.loops import compiled, in_parallel
 from ...geometry.compiled.tuples import ZERO, inner, minus, normalised, plus, put, row
-from .patches import Patches, planes_through
+from .patches import CLOSE, SIGMAS, Patches, planes_through
 
-# These three are in units of the noise.
-CLEAN, BENT, ON_PLANE = 1.25, 1.6, 2.5
-NORMAL_ROUNDS, FLAT_ROUNDS = 3, 3
+# These are in units of the noise.
+CLEAN, BENT = 1.25, 1.6
+ROUNDS = 3
 LIKENESS = 0.55  # normals count as alike within this many times noise / spacing
 WIDEST = 0.45  # radians
 FLAT = 0.45  # of that angle: the spread of the filtered normals on a flat face
 QUIET = 0.2  # noise / spacing, below which a smaller patch tells more
-FEWER = 8
 
 
 def edge_aware_normals(points: np.ndarray, patches: Patches) -> tuple[np.ndarray, np.ndarray]:
@@ -25,11 +24,11 @@ def edge_aware_normals(points: np.ndarray, patches: Patches) -> tuple[np.ndarray
     misfits = np.ascontiguousarray(patches.spreads[:, 0]) / np.float32(patches.noise + 1e-7)
     for _ in range(3):
         before, owners = owners, owners.copy()
-        planes = (patches.centres, patches.normals, misfits, ON_PLANE * patches.noise + 1e-6)
+        planes = (patches.centres, patches.normals, misfits, SIGMAS * patches.noise + 1e-6)
         in_parallel(_adopt_planes, len(points), points, patches.near, *planes, before, owners)
     normals, clean = patches.normals.take(owners, axis=0), misfits[owners] < BENT
     fine = np.flatnonzero(~clean & (patches.noise < QUIET * patches.spacings))
-    _, closer, spreads = planes_through(points, np.ones(len(points), "f4"), patches.near[fine, :FEWER])
+    _, closer, spreads = planes_through(points, np.ones(len(points), "f4"), patches.near[fine, :CLOSE])
     better = spreads[:, 0] * patches.spreads[fine, 1] < patches.spreads[fine, 0] * spreads[:, 1]
     normals[fine[better]] = closer[better]
     return normals, clean
@@ -43,12 +42,12 @@ def denoised(
         return points, normals
     widths = (LIKENESS * smoothing * patches.noise / patches.spacings).clip(1e-3, WIDEST).astype(np.float32)
     everywhere, share = np.arange(len(points)), min(smoothing, 1)  # more rounds would cut facets into curves
-    points, normals = _filtered(points, normals, counts, patches, widths, everywhere, NORMAL_ROUNDS * share, smoothing)
+    points, normals = _filtered(points, normals, counts, patches, widths, everywhere, ROUNDS * share, smoothing)
     # Where the normals now agree better than noise alone would let them, the face is flat and has nothing to lose.
     spreads = np.empty(len(points), np.float32)
     in_parallel(_measure_spread, len(points), normals, patches.near, spreads)
     flat = np.flatnonzero(spreads < FLAT * widths / max(smoothing, 1))
-    return _filtered(points, normals, counts, patches, 3 * widths, flat, FLAT_ROUNDS * share, FLAT_ROUNDS * smoothing)
+    return _filtered(points, normals, counts, patches, 3 * widths, flat, ROUNDS * share, ROUNDS * smoothing)
 
 
 def _filtered(

@@ -8,9 +8,11 @@ from scipy import ndimage
 from ...geometry.points.frames import axes_across, principal_axes
 from ...geometry.vectors import length, unit
 from .cloud import Cloud
-from .planes import PARALLEL, Plane
+from .patches import PARALLEL
+from .planes import Plane
+from .rows import FEW_PROBES
 
-PROBES, SIDE = 12_000, 96  # and cells along each side of the grid of heights
+SIDE = 96  # and cells along each side of the grid of heights
 BLURS = (16, 8, 8, 4, 4, 2, 2, 1)  # in cells: each round lets the ground bend more
 LEAST_GROUND, MOST_BENEATH = 0.04, 0.1  # of the cloud's area, and of the ground's: a plinth's top has its sides beneath
 FLOOR = 0.3  # of the area: a smaller ground may be a part of the thing itself
@@ -42,7 +44,7 @@ class Ground:
 
 def ground_of(cloud: Cloud, normals: np.ndarray) -> Ground | None:
     """The wide, low surface that faces the rest of the cloud. A thing's own faces look away from it."""
-    points, rows = cloud.by_area(PROBES)
+    points, rows = cloud.by_area(FEW_PROBES)
     normals = normals[rows].astype(float)
     # The mean normal of an open surface points up. In a closed room only the file's own up can tell.
     mean = normals.mean(axis=0)

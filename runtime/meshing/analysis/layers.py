@@ -10,8 +10,7 @@ import numpy as np
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import dot, length
 from .cloud import Cloud
-from .patches import NEIGHBOURS, SURVEYED
-from .planes import PARALLEL
+from .patches import NEIGHBOURS, PARALLEL, SURVEYED
 from .rows import thinned
 from .strands import THICKEST
 

@@ -5,21 +5,19 @@ import numpy as np
 from ...geometry.points.kdtree import KDTree
 from ...geometry.points.quadrics import quadric_misfits
 from ...geometry.vectors import dot, length
-from .patches import NEIGHBOURS, Patches
+from .patches import NEIGHBOURS, RESOLVED, SURVEYED, Patches
 
 FOG_ROUGHNESS = 0.45  # a patch's thickness over its width
-FOG_RATIO = 2.5  # in usual spacings: closer points are no fog, however rough
 LEAST_OFFSET = 0.7  # in its neighbours' spacings
 SMOOTH = 0.06  # a quadric's misfit. It is about 0.03 on a thinly scanned limb, and 0.11 in a fog
 CLOSEST = 3  # points, with itself
 STRUNG_OUT = 0.25  # their reach over a patch's. It is about 0.15 on a line, 0.35 on a surface and 0.5 in a fog
-MOST_TRIED = 4000  # points: fitting quadrics is slow, and a thinly scanned part has few
 
 
 def outliers_of(points: np.ndarray, patches: Patches) -> np.ndarray:
     """A mask of the points that lie in a thin fog, or stand alone off their neighbours' surface."""
     spacings, roughness, near = patches.spacings, patches.roughness, patches.near
-    lonely = spacings > FOG_RATIO * np.median(spacings)
+    lonely = spacings > RESOLVED * np.median(spacings)
     suspects = np.flatnonzero((roughness > FOG_ROUGHNESS / 2) & lonely)
     outliers = np.zeros(len(points), bool)
     outliers[suspects] = np.median(roughness[near[suspects]], axis=1) > FOG_ROUGHNESS
@@ -30,7 +28,7 @@ def outliers_of(points: np.ndarray, patches: Patches) -> np.ndarray:
     alone = np.quantile(heights, 0.2, axis=1) > LEAST_OFFSET * np.median(spacings[others], axis=1) + 3 * patches.noise
     outliers[suspects] |= alone & (spacings[suspects] > 1.2 * np.median(spacings[others], axis=1))
     outliers[outliers] = ~_on_a_limb(points, near, np.flatnonzero(outliers))
-    if outliers.any() and lonely.sum() < MOST_TRIED:
+    if outliers.any() and lonely.sum() < 2 * SURVEYED:
         outliers[lonely] &= ~on_a_surface(points[lonely])
     return outliers
 

@@ -10,13 +10,15 @@ from ...geometry.compiled.tuples import ZERO, least_axis, minus, plus, plus_squa
 from ...geometry.points.kdtree import KDTree
 from .rows import thinned
 
-NEIGHBOURS = 16  # with the point itself
-FLAT = 0.25  # the roughness of a patch that can be taken for a piece of surface
+NEIGHBOURS, CLOSE = 16, 8  # points, with the point itself: of a patch, and of one that spans little curvature
+FLAT, ROUGH = 0.25, 0.35  # the roughness of a patch that is a piece of surface, and of one whose normal means little
+PARALLEL = 0.9  # a cosine
+SIGMAS = 2.5  # in noises: how far off its surface a point may lie
 CHANCE_GAP = 1.6  # in spacings: about one place in 3,000 on a randomly sampled surface is farther from every point
 HOLE = 1.5 * CHANCE_GAP  # among a million random points, chance hardly leaves one empty disc of this radius
 RESOLVED = 2.5  # spacings across a wall, or from a tube's axis, with which its sides have normals of their own
 SURVEYED = 2000  # patches: enough to tell what the rest are like
-INNER = 7  # so few span little curvature
+INNER = 7  # the patch whose bias is INNER_BIAS
 LAYERED, LAYERED_SHARE = 0.02, 0.15  # a fall in roughness that curvature cannot explain, in so many patches
 QUIET_SHARE = 0.25  # of the patches: these are taken to be flat, so that all their roughness is noise
 QUIET_BIAS, INNER_BIAS = 0.76, 0.5  # that quantile of a patch's roughness, over the noise that causes it

@@ -10,11 +10,11 @@ from ...geometry.placement import Placement
 from ...geometry.points.frames import axes_across, principal_axes
 from ...geometry.vectors import length
 from .cloud import Cloud
+from .patches import CHANCE_GAP, PARALLEL
+from .rows import MANY_PROBES
 
 TRIALS = 150
-PARALLEL = 0.9  # a cosine
-RIM_SPACINGS, RIM_WAVER = 1.5, 0.012  # a flat rim strays from its plane by so many spacings, and radii more
-RIM_PROBES = 40_000
+RIM_WAVER = 0.012  # a flat rim strays from its plane by so many spacings, and radii more
 LEAST_RIM = 2.0  # the length of rim on a base, over the side of the opening. Round a disc it is 3.5
 
 
@@ -39,7 +39,7 @@ class Plane:
 
 def base_of(cloud: Cloud, normals: np.ndarray) -> Plane | None:
     """The plane under the whole cloud on which its walls end all round, if its underside was not scanned."""
-    stride = len(normals) // RIM_PROBES + 1
+    stride = len(normals) // MANY_PROBES + 1
     hull = ConvexHull(cloud.points[::stride], qhull_options="QJ")
     tried = hull.equations[np.argsort(-length(area_vectors(hull.points, hull.simplices)))[:TRIALS]].astype("f4")
     ups, levels, few = -tried[:, :3], tried[:, 3], slice(None, None, 4 * stride)
@@ -58,7 +58,7 @@ def lid_over(base: Plane, cloud: Cloud, normals: np.ndarray) -> float:
 
 
 def _rim_tolerance(cloud: Cloud) -> float:
-    return RIM_SPACINGS * cloud.spacing + RIM_WAVER
+    return CHANCE_GAP * cloud.spacing + RIM_WAVER
 
 
 def _rim_near(first: Plane, cloud: Cloud, normals: np.ndarray) -> Plane | None:

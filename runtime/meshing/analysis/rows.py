@@ -11,7 +11,8 @@ from ...geometry.compiled.loops import compiled
 from ...limits import MAX_POINTS, MIN_POINTS
 
 LINE_RATIO = 2e-3
-PROBES, FEW_PROBES = 100_000, 10_000
+PROBES, MANY_PROBES, FEW_PROBES = 100_000, 40_000, 10_000
+CRUMB = 0.004  # of the points or the faces: a separate piece with fewer is left out
 CHUNK = 2**20  # rows that are worked on at once
 # What surveying programs write for a height that is not known. Others write the largest number that they have.
 NO_DATA, ASTRONOMICAL = (-999, -9999, -99_999, -999_999, -32_767, -32_768, 9999, 99_999, 32_767, 65_535), 1e30

@@ -5,12 +5,12 @@ import numpy as np
 from ...files.scan import Scan
 from ...geometry.meshes.triangles import area_vectors, sample_by_area
 from ...geometry.vectors import length, unit
+from .rows import PROBES
 
-SAMPLES = 120_000
 LONGEST_EDGE = 0.015  # of the mesh's size: with longer ones, the vertices leave gaps
 
 
-def as_cloud(scan: Scan, always: bool = False, count: int = SAMPLES) -> Scan:
+def as_cloud(scan: Scan, always: bool = False, count: int = PROBES) -> Scan:
     """Faces that leave most of the vertices unused do not describe the cloud, and are passed over."""
     if scan.faces is None or not np.isfinite(scan.points).all() or 2 * len(np.unique(scan.faces)) < len(scan.points):
         return scan

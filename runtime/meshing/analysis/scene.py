@@ -17,10 +17,11 @@ from ...geometry.compiled.loops import compiled, in_parallel
 from ...geometry.compiled.tuples import inner, minus, row
 from ...geometry.points.kdtree import KDTree
 from .cloud import Cloud
+from .patches import CLOSE
 from .survey import Survey
 
 LAYERS, BLIND_LAYERS = 5, 3  # the kind is read before the network is told the cloud's pose
-VOTERS, RUN = 12, 8
+VOTERS = 12
 LEVEL = 0.04  # how far off a plane a probe still lies on it, as a share of the distance to the last voter
 
 
@@ -35,7 +36,7 @@ class Scene:
     def leanings(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """From -1 to 1: how surely each normal points to the air, by the probes on its own surface."""
         # The points are in Morton's order, so a run of them has the same probes nearby.
-        near, found = KDTree(self.probes).nearest(points[::RUN], VOTERS)[1], np.empty(len(points), np.float32)
+        near, found = KDTree(self.probes).nearest(points[::CLOSE], VOTERS)[1], np.empty(len(points), np.float32)
         in_parallel(_lean, len(points), points, normals, near, self.probes, self.airs, found)
         return found
 
@@ -47,7 +48,7 @@ def _lean(
 ) -> None:  # fmt: skip
     for index in range(start, stop):
         point, normal, lean, total = row(points, index), row(normals, index), 0.0, 0.0
-        voters = near[index // RUN]
+        voters = near[index // CLOSE]
         span = minus(row(probes, voters[-1]), point)
         for voter in voters:
             # A probe on the far side of a wall is close too, but lies off this side's plane.

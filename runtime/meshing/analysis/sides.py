@@ -16,7 +16,6 @@ from .scene import Scene
 MOST_DISSENT = 0.06  # the share of votes against the signs from a file, beyond which they are not believed
 GRAZING = 0.2  # a cosine, below which a hint says nothing of its own point
 CONVEXITY = 0.3
-TRUST = 1.0  # in the classifier, beside the votes of neighbours
 ONE_DIRECTION = 0.8  # the length of a mean direction
 AXES = 150
 MOST_HIDDEN = 0.05  # of one view's area: some lies beside nearer things
@@ -47,7 +46,7 @@ def sides_of(cloud: Cloud, scene: Scene) -> Sides:
             if -against.sum() < MOST_DISSENT * np.abs(votes).sum():
                 return Sides(normals * settled(near, votes, signs)[:, None], clean, True)
     # A border's votes grow with its length and a region's leaning with its area, so both are counted in probes.
-    weights = cloud.areas * np.float32(TRUST * np.sqrt(len(scene.probes) * len(near)) / cloud.area)
+    weights = cloud.areas * np.float32(np.sqrt(len(scene.probes) * len(near)) / cloud.area)
     leanings = weights * scene.leanings(cloud.points, normals)
     signs, regions = signs_of(near, votes, leanings)
     # Where the classifier is unsure, a region is more likely a thing's outside than a hollow's wall.

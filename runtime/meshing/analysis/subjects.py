@@ -1,6 +1,6 @@
 """Keeping only the things that stand on a ground, or the one that was scanned."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,16 +10,16 @@ from ...geometry.points.frames import axes_across
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import dot, length, sums_by, unit
 from ...limits import MIN_POINTS
-from .cloud import ROUGH, Cloud
+from ..plan import ONE_SIDED
+from .cloud import Cloud
 from .ground import Ground
+from .patches import CLOSE, ROUGH, SIGMAS
 from .planes import Plane
-from .rows import CHUNK, FEW_PROBES, Rows, thinned
+from .rows import FEW_PROBES, Rows, thinned
 
-LINKS, LINK = 8, 2.0  # so many neighbours are of one thing, if they are within so many spacings
+LINK = 2.0  # close neighbours are of one thing, if they are within so many spacings
 LOWEST = 3.0  # in clearances: what rises less is the ground's own roughness
 CRUMB = 0.01  # of the largest thing's points
-NOISES = 5.0  # the clearance that noise alone calls for
-WALLED = -0.3  # the mean cosine between normals and the way out from the middle
 SECTORS = 12
 CLEAR = 5.0  # a subject that outweighs the next thing so many times is the only one
 
@@ -39,7 +39,7 @@ class Things:
         """For each of the cloud's points: its thing, or -1 for the ground and its crumbs."""
         points, near, spacings = (
             self.cloud.points,
-            self.cloud.patches.near[:, 1 : 1 + LINKS],
+            self.cloud.patches.near[:, 1 : 1 + CLOSE],
             self.cloud.patches.spacings,
         )
         heights = self.ground.heights(points) if self.ground else np.full(len(points), np.inf)
@@ -64,7 +64,7 @@ class Things:
         labels, sizes = self.labels[kept], np.bincount(self.labels[kept], minlength=2)
         middles = sums_by(labels, points[kept], 2) / sizes.clip(1)[:, None]
         outwards = np.bincount(labels, dot(unit(points[kept] - middles[labels]), self.normals[kept]), 2) / sizes.clip(1)
-        return np.bincount(labels, (counts * nearness)[kept], 2) * np.where(outwards < WALLED, 1e-6, 1)
+        return np.bincount(labels, (counts * nearness)[kept], 2) * np.where(outwards < -ONE_SIDED, 1e-6, 1)
 
     @property
     def has_one_thing(self) -> bool:
@@ -105,21 +105,19 @@ class Things:
 
     def only(self, rows: Rows, kept: np.ndarray) -> tuple[Rows, Plane | None]:
         """The rows of the masked points, and the plane that those stand on, in the user's space."""
-        placement, tree, used = self.cloud.placement, KDTree(self.cloud.points), rows.used.copy()
-        for start in range(0, len(used), CHUNK):
-            asked = start + np.flatnonzero(used[start : start + CHUNK])
-            points = placement.undo(rows.points[asked])
-            if self.ground:
-                used[asked] = above = self.ground.heights(points) > self.clearance
-                asked, points = asked[above], points[above]
-            gaps, nearest = (each[:, 0] for each in tree.nearest(points, slack=0.5))
-            used[asked] = kept[nearest] & (gaps < LINK * self.cloud.patches.spacings[nearest])
-        if not self.ground:
-            return replace(rows, used=used), None
-        plane = self.ground.plane_under(thinned(self.cloud.points[kept]).astype(float))
+        placement, tree = self.cloud.placement, KDTree(self.cloud.points)
+
+        def is_kept(points: np.ndarray) -> np.ndarray:
+            gaps, nearest = (each[:, 0] for each in tree.nearest(placement.undo(points), slack=0.5))
+            return kept[nearest] & (gaps < LINK * self.cloud.patches.spacings[nearest])
+
+        if not (ground := self.ground):
+            return rows.where(is_kept), None
+        rows = rows.where(lambda points: ground.heights(placement.undo(points)) > self.clearance).where(is_kept)
+        plane = ground.plane_under(thinned(self.cloud.points[kept]).astype(float))
         # A thing stands on the floor itself, but in grass it starts where it comes out of that.
-        level = plane.level + max(self.clearance - NOISES * self.cloud.raw_noise, 0)
-        return replace(rows, used=used), Plane(plane.up, level * placement.scale + plane.up @ placement.offset)
+        level = plane.level + max(self.clearance - 2 * SIGMAS * self.cloud.raw_noise, 0)
+        return rows, Plane(plane.up, level * placement.scale + plane.up @ placement.offset)
 
 
 def things_in(rows: Rows, cloud: Cloud, normals: np.ndarray, ground: Ground | None) -> Things:

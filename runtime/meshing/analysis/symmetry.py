@@ -10,8 +10,8 @@ from ...geometry.points.visibility import seen_from
 from ...geometry.vectors import dot, length, unit
 from .averaging import NORMAL, POINT, VIEW
 from .cloud import Cloud, cloud_of
-from .patches import CHANCE_GAP, SURVEYED, Patches, patches_of
-from .planes import PARALLEL, Plane
+from .patches import CHANCE_GAP, PARALLEL, SURVEYED, Patches, patches_of
+from .planes import Plane
 
 TRIALS, MOST_VIEWS = 400, 3
 STAGES = ((32, 32, 0), (96, 8, 3), (500, 4, 8))  # probes, planes that are kept, and rounds of fitting them

@@ -9,15 +9,15 @@ from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import dot, length, unit
 from ..analysis.cloud import Cloud
 from ..analysis.patches import CHANCE_GAP
+from ..analysis.rows import CRUMB
 
 WALL = 2.0  # in local spacings: of a thinner wall, the points cannot show two sides
-SCRAP = 0.002  # of the faces
 
 
 def trimmed(surface: Surface, cloud: Cloud, outward: np.ndarray) -> Surface:
     pieces = Components(*without_pinches(surface[0], surface[1][trimmed_faces(surface, cloud, outward)]))
     sizes = np.bincount(pieces.of_faces)
-    vertices, faces = pieces.only(sizes >= min(SCRAP * len(surface[1]), sizes.max()))
+    vertices, faces = pieces.only(sizes >= min(CRUMB / 2 * len(surface[1]), sizes.max()))
     return with_calm_borders(vertices, faces, border_edges(faces))
 
 
@@ -32,6 +32,6 @@ def trimmed_faces(surface: Surface, cloud: Cloud, outward: np.ndarray) -> np.nda
     if len(backs):
         behind = KDTree(centres).nearest(centres[backs] - normals[backs] * (WALL * spacings[backs, None]))[1][:, 0]
         kept[backs[dot(normals[behind], normals[backs]) < 0]] = False
-    if kept.mean() < SCRAP:
+    if kept.mean() < CRUMB / 2:
         raise HyperFlowError("No part of the mesh lies on the points, so trimming would leave nothing.")
     return kept

@@ -7,10 +7,9 @@ import numpy as np
 from ...checkpoints.catalogue import GENERAL, chosen_by
 from ...geometry.meshes.triangles import Surface, sample_by_area
 from ...results.shape import DeferredShape, Shape
+from ..analysis.patches import SURVEYED
 from ..analysis.rows import thinned
 from ..options import Options
-
-SAMPLES = 2000
 
 
 def can_defer(options: Options) -> bool:
@@ -21,7 +20,7 @@ def can_defer(options: Options) -> bool:
 
 def flow_for(surface: Surface, options: Options) -> Shape:
     random = np.random.default_rng(options.seed)
-    points = random.permutation(sample_by_area(surface[0], thinned(surface[1]), SAMPLES, random)[0])
+    points = random.permutation(sample_by_area(surface[0], thinned(surface[1]), SURVEYED, random)[0])
     if not can_defer(options):
         return _sketch(points, options)
     # The user's arrays and callbacks are not held on to.

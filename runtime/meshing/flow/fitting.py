@@ -18,7 +18,7 @@ from ...results.shape import Detail, Shape
 from .pose import Guess
 
 LATENT_RATE, WEIGHT_RATE = 0.05, 0.007
-MAX_TARGETS, MAX_PROBES, SAMPLES = 4000, 768, 768
+MAX_TARGETS, SAMPLES = 4000, 768
 LATENT_VERTICES, VERTICES = 500, 900
 LEAST_SLACK = 0.02
 SATURATION = 0.05
@@ -41,7 +41,7 @@ def fitted(
 
     def loss(field: Flows, vertices: int) -> Tensor:
         surface = surface_of(field, vertices, draw_jitter(random))
-        probes = targets.roll(int(random.integers(targets.shape[1])), dims=1)[:, :MAX_PROBES]
+        probes = targets.roll(int(random.integers(targets.shape[1])), dims=1)[:, :SAMPLES]
         gaps = surface.gaps(targets, probes, SAMPLES)
         # The cost levels off, so that a side that the scanner missed stays where the model put it.
         invented = SATURATION * torch.log1p((gaps.to_cloud - slack).relu() / SATURATION)

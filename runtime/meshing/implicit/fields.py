@@ -8,18 +8,18 @@ import numpy as np
 from ...geometry.compiled.loops import compiled, in_parallel
 from ...geometry.compiled.tuples import ZERO, Vector, inner, minus, normalised, plus, put, row, scaled
 from ...geometry.points.kdtree import KDTree
+from ..analysis.patches import CHANCE_GAP, PARALLEL
 from .winding import Winding, slope_and_value
 
 NEIGHBOURS = 9
 SOFTENING = 0.15  # the less, the more nearly the surface passes through each point
 # These are cosines between normals.
 SAME_FACE, BACK_TO_BACK = 0.8, -0.7
-FLAT_FACE, FLAT_WALL = 0.985, 0.95
+FLAT_FACE = 0.985
 # These are in point spacings.
-TRUSTED, UNTRUSTED = 0.6, 1.7
+TRUSTED = 0.6
 SHEET_REACH = 1.25
 DEPTH_TRUST = 0.95  # straight before or behind points, their plane holds much farther than beside them
-ROUGH_TRUST = 0.6  # of a clean point's
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _fit(
         for face in range(1, faces):
             facing, beside, above, also_flat = _plane(sums, face)
             firm &= also_flat > FLAT_FACE and clean[seeds[face]]
-            wall = min(flatness, also_flat) > FLAT_WALL and inner(normal, facing) < BACK_TO_BACK
+            wall = min(flatness, also_flat) > PARALLEL and inner(normal, facing) < BACK_TO_BACK
             if not (firm or wall):
                 normal, offset, height, flatness = _plane(sums, 3)
                 break
@@ -134,8 +134,8 @@ def _close_gaps(
         for rank in range(near.shape[1]):
             other = near[index, rank]
             beside = np.sqrt(max(distances[index, rank] ** 2 - DEPTH_TRUST * planes[index, 3] ** 2, 0.0))
-            gap = min(gap, beside / max(spacings[other] * (1 if clean[other] else ROUGH_TRUST), cell))
-        doubt = min(max((gap - TRUSTED) / (UNTRUSTED - TRUSTED), 0.0), 1.0)
+            gap = min(gap, beside / max(spacings[other] * (1 if clean[other] else TRUSTED), cell))
+        doubt = min(max((gap - TRUSTED) / (CHANCE_GAP - TRUSTED), 0.0), 1.0)
         if doubt > 0:
             doubt = doubt * doubt * (3 - 2 * doubt)
             slope, value = slope_and_value(values, scaled(minus(place, (origin[0], origin[1], origin[2])), 1 / coarse))

@@ -11,6 +11,7 @@ from ...geometry.placement import Placement
 from ...geometry.points.axes import square_axes
 from ..analysis.cloud import Cloud
 from ..analysis.denoising import denoised
+from ..analysis.patches import SURVEYED
 from ..analysis.planes import Plane
 from ..effort import SLANT, Effort
 from .fields import OrientedPoints
@@ -19,7 +20,6 @@ from .fields import OrientedPoints
 CELL_SPACINGS, CELL_NOISES = 0.7, 6.0
 COARSEST_CELL = 0.02  # in cloud radii
 CRUMB = 10  # points: a separate piece with fewer is left out
-PIECE_PROBES = 2000
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def without_crumbs(surface: Surface, points: OrientedPoints, cell: float, closed
     if pieces.count <= 1:
         return surface
     sizes = np.bincount(pieces.of_vertices)
-    probes = np.flatnonzero(np.arange(len(surface[0])) % (sizes // PIECE_PROBES + 1)[pieces.of_vertices] == 0)
+    probes = np.flatnonzero(np.arange(len(surface[0])) % (sizes // SURVEYED + 1)[pieces.of_vertices] == 0)
     gaps, nearest = (each[:, 0] for each in points.tree.nearest(surface[0][probes, :3]))
     owners, near = pieces.of_vertices[probes], gaps < points.spacings[nearest] + cell
     pairs = np.unique(nearest[near].astype(np.int64) * pieces.count + owners[near])

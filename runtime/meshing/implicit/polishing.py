@@ -3,15 +3,14 @@
 import numpy as np
 
 from ...geometry.meshes.fairing import Membrane, pull_of
+from ...geometry.meshes.skin import SIDEWAYS
 from ...geometry.meshes.triangles import Surface, vertex_normals
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import dot, unit
 
 PULL = 0.7  # in cells, beyond the noise: how far off the surface a point still draws it. More draws spikes to leaves
 ROUNDS, SOLVER_ROUNDS = 2, 6
-# These two are beside a point's pull of 1.
-STIFFNESS, SPRING = 1.0, 0.05
-SIDEWAYS = 0.6  # of the way to the middle of its neighbours, which evens the triangles
+SPRING = 0.05  # beside a point's pull of 1, which is also the mesh's stiffness
 
 
 def polished(
@@ -21,7 +20,7 @@ def polished(
     smooths them, and if they are `pinned` the points do not move them either."""
     vertices, faces, smooth = surface[0].astype(np.float32), surface[1], (~slack).astype(np.float32)
     membrane, nearest = Membrane(faces, len(vertices)), KDTree(vertices).nearest(points, slack=0.3)[1][:, 0]
-    counts, stiffness = np.ones(len(nearest), np.float32), STIFFNESS * max(smoothing**3, 0.3) * smooth
+    counts, stiffness = np.ones(len(nearest), np.float32), max(smoothing**3, 0.3) * smooth
     rounds, free, longest = round(SOLVER_ROUNDS * max(smoothing, 1)), 1 - pinned * (1 - smooth), 0.7 * reach * cell
     for _ in range(ROUNDS):
         normals = unit(membrane.mean @ vertex_normals(vertices, faces))

@@ -11,7 +11,6 @@ from ...geometry.points.kdtree import KDTree
 
 INNER, OUTER = 12, 96  # neighbours: how much farther the outer lie tells the cloud's dimension
 LEAST_DIMENSION = 2.55  # few points on an intricate surface reach 2.4, and the rim keeps a full body near 2.8
-BLUR = 1.1  # in the points' spacings: enough to even out random points
 CELLS_PER_SPACING, MOST_ALONG = 2, 200
 
 
@@ -23,7 +22,7 @@ def outside_of(points: np.ndarray) -> Surface:
     """Where the points' density falls to half."""
     spacing = _reaches(points)[0] * np.cbrt(4 / 3 * np.pi / OUTER)
     cell = max(spacing / CELLS_PER_SPACING, np.ptp(points, axis=0).max() / MOST_ALONG)
-    blur = max(BLUR * spacing / cell, 1)
+    blur = max(spacing / cell, 1)  # enough to even out random points
     origin = points.min(axis=0) - 3 * blur * cell
     queries = (points - origin) / cell
     sides = np.ceil(queries.max(axis=0) + 3 * blur).astype(int)

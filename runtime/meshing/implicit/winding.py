@@ -7,11 +7,11 @@ from scipy import fft, ndimage
 
 from ...geometry.compiled.loops import compiled, in_parallel
 from ...geometry.compiled.tuples import Vector, row
+from ..analysis.rows import MANY_PROBES
 
 BLUR = 0.8  # in cells
 MOST_OFFSET = 0.38  # of the winding from a half: beyond it, a surface has no body behind it
 SHRINKING = 3  # the offsets are spread on a grid this much coarser
-PROBES = 40_000
 ROOM = 0.12  # round the points, as a share of their longest side
 
 
@@ -69,7 +69,7 @@ def levelled(
     Beside a gap it drifts from a half, and the patch over the gap would start with a step. This does the work of
     the screening in Kazhdan and Hoppe (2013).
     """
-    stride = len(points) // PROBES + 1
+    stride = len(points) // MANY_PROBES + 1
     points, areas = points[::stride], np.square(spacings[::stride]) * stride
     step = normals[::stride] * np.maximum(1.5 * winding.cell, spacings[::stride, None])
     behind, before = winding.at(points - step), winding.at(points + step)

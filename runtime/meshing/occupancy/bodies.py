@@ -13,7 +13,7 @@ from ...model.occupancy import GROWTH, SOFTNESS, OccupancyNetwork
 from ...model.voxels import MARGIN, Grid, cell_for
 from ..analysis.averaging import VoxelCloud
 from ..analysis.cloud import Cloud
-from ..analysis.rows import thinned
+from ..analysis.rows import CRUMB, thinned
 from ..effort import Effort
 from .guesses import Guesses
 from .logits import OccupancyLogits
@@ -23,7 +23,6 @@ UNEVEN = 4.0  # in usual spacings: that of the thinnest fifth of the area
 FINE = 0.45  # in cells: the surface's own grid, which must not step over a grown sheet
 GROWN_BY, MOST_GROWTHS = 6, 2  # in cells: the room added on a side at which the body reaches the grid's edge
 LEAST_ACROSS, MOST_CELLS = 6, 600  # cells across a long, thin cloud, and along it
-CRUMB = 0.004  # of the points: a separate piece with fewer is left out
 
 
 def body_of(

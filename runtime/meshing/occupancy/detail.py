@@ -10,14 +10,14 @@ from ...geometry.meshes.skin import LONGEST_STEP, Skin
 from ...geometry.meshes.triangles import Surface
 from ...geometry.vectors import dot
 from ..analysis.cloud import Cloud
+from ..analysis.patches import SIGMAS
 from ..analysis.planes import Plane
 from ..analysis.rows import thinned
 from ..effort import Effort
 from .flattening import flat_faces
 
 # These are in lengths of the mesh's edges.
-REACH = 0.5  # with TOLERANCE noises more: points farther off the surface are taken for strays
-TOLERANCE = 2.5
+REACH = 0.5  # beyond the noise: points farther off the surface are taken for strays
 # These are beside a point's pull of 1.
 SPRING, DAMPING = 0.0005, 0.02  # towards the network's surface, and towards where a vertex is
 STIFFNESS, LEAST_STIFFNESS = 18.0, 0.02  # for each square edge in noise times spacing
@@ -27,7 +27,7 @@ FLATNESS = 5.0  # how many times harder than its stiffness a flat face is held t
 FAITH = 0.5  # the share of the network's own bending that costs nothing
 CREASING, CREASE_STIFFNESS = 0.03, 0.07  # how soon curvature times root spacing makes a crease, and its share
 COARSEST = 1.1  # in spacings: a mesh with longer edges is divided
-SOLVER_ROUNDS, FINER_ROUNDS = 25, 3
+SOLVER_ROUNDS = 25
 
 
 def drawn_onto(
@@ -55,7 +55,7 @@ def drawn_onto(
         both, faces = igl.upsample(np.hstack([skin.vertices, refuge]), skin.faces)
         skin, refuge = Skin(both[:, :3], np.ascontiguousarray(faces)), np.ascontiguousarray(both[:, 3:])
         points = np.concatenate([cloud.with_outliers.at_most(len(faces)).points, underside], dtype=np.float32)
-        _draw(skin, points, noise, cloud.spacing, FINER_ROUNDS, smoothing)
+        _draw(skin, points, noise, cloud.spacing, effort.rounds // 2, smoothing)
     vertices = skin.vertices.astype(float)
     if base:
         heights = base.heights(vertices)
@@ -71,7 +71,7 @@ def _draw(skin: Skin, points: np.ndarray, noise: float, spacing: float, rounds: 
     for index in range(rounds):
         nearest = skin.tree.nearest(points)[1][:, 0]
         weights, pulls = pull_of(
-            points, counts, nearest, skin.vertices, skin.normals, TOLERANCE * noise + REACH * skin.edge, skin.edge
+            points, counts, nearest, skin.vertices, skin.normals, SIGMAS * noise + REACH * skin.edge, skin.edge
         )
         stiffness = (
             max(smoothing**2, 0.1) * STIFFNESS * max(min(noise * spacing, MOST_BLUR) / skin.edge**2, LEAST_STIFFNESS)
