@@ -28,7 +28,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "standard": {},
     "preview": {"quality": "preview"},
     "high": {"quality": "high"},
-    "flow": {"topology": "sphere"},
+    "sphere": {"topology": "sphere", "faces": 200_000},
+    "flow": {"topology": "parts"},
     "guess": {"fit": False},
 }
 Scores = dict[str, dict[str, float]]

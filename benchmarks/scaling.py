@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import igl
 import numpy as np
 
 import hyperflow
@@ -35,6 +36,24 @@ def measure_size(count: int) -> tuple[float, int]:
     return time.perf_counter() - start, megabytes("self", "VmHWM")
 
 
+def hills(count: int) -> np.ndarray:
+    """With 100 points on each unit of area, however many there are."""
+    random, points = np.random.default_rng(0), np.empty((count, 3), np.float32)
+    for chunk in np.array_split(points, count // 10**6 + 1):
+        x, y = random.uniform(0, np.sqrt(count / 100), (2, len(chunk)))
+        z = 6 * np.sin(x / 23) * np.cos(y / 31) + 0.3 * np.sin(x / 2 + np.cos(y / 3)) + random.normal(0, 0.01, len(x))
+        chunk[:] = np.stack([x, y, z], axis=1)
+    return points
+
+
+def measure_tiles(count: int) -> tuple[float, int, int, int]:
+    hyperflow.mesh(hills(100_000), surface="open", detail=0.3, quality="preview")
+    points, start = hills(count), time.perf_counter()
+    result = hyperflow.mesh(points, surface="open", detail=0.4)
+    seconds, peak = time.perf_counter() - start, megabytes("self", "VmHWM")
+    return seconds, peak, len(result.faces), len(igl.boundary_loop_all(result.faces))
+
+
 def measure_jobs(count: int) -> None:
     values = {"options": {"quality": "preview"}, "subjects": [{"matrix": np.eye(4).tolist()}]}
     command = [sys.executable, "-m", "hyperflow.bridge.worker"]
@@ -51,7 +70,8 @@ def measure_jobs(count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--points", type=int, nargs="+", default=[400_000, 10**7, 10**8])
+    parser.add_argument("--points", type=int, nargs="*", default=[400_000, 10**7, 10**8])
+    parser.add_argument("--tiled", type=int, nargs="*", default=[10**7, 10**8])
     parser.add_argument("--jobs", type=int, default=100)
     options = parser.parse_args()
     print("| points | seconds | peak MB |\n|---|---|---|")
@@ -59,6 +79,10 @@ def main() -> None:
         with multiprocessing.get_context("spawn").Pool(1) as fresh:
             seconds, peak = fresh.apply(measure_size, [count])
         print(f"| {count:,} | {seconds:.1f} | {peak} |", flush=True)
+    print("| points of land | seconds | peak MB | faces | borders |\n|---|---|---|---|---|")
+    for count in options.tiled:
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            print("| {:,} | {:.1f} | {} | {:,} | {} |".format(count, *fresh.apply(measure_tiles, [count])), flush=True)
     measure_jobs(options.jobs)
 
 

@@ -4,6 +4,7 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
+import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
@@ -74,15 +75,20 @@ def signature(obj: Any) -> str:
     return str(total)
 
 
+def is_sculpted(obj: Any) -> bool:
+    return any(each.type == "MULTIRES" for each in obj.modifiers)
+
+
 def is_as_stored(obj: Any) -> bool:
-    """False after editing, Apply Transform or Set Origin."""
-    return bool(stored_data(obj)) and obj.data.hyperflow.checksum == checksum(obj.data)
+    """False after editing, Apply Transform or Set Origin, and under a sculpt, which may have changed at any time."""
+    return bool(stored_data(obj)) and not is_sculpted(obj) and obj.data.hyperflow.checksum == checksum(obj.data)
 
 
-def read_surface(obj: Any, matrix: Matrix) -> ObjectData:
-    """A mesh's own points and triangles, before modifiers."""
-    points = _point_data(obj.data, with_faces=False)
-    arrays = points.arrays | {"faces": read_triangles(obj.data, "vertices")}
+def read_surface(obj: Any, matrix: Matrix, with_sculpt: bool = True) -> ObjectData:
+    """A mesh's own points and triangles, before modifiers unless its detail is in one."""
+    data = (obj.evaluated_get(bpy.context.evaluated_depsgraph_get()) if with_sculpt and is_sculpted(obj) else obj).data
+    points = _point_data(data, with_faces=False)
+    arrays = points.arrays | {"faces": read_triangles(data, "vertices")}
     return ObjectData(points.values | {"matrix": np.array(matrix).tolist()}, arrays)
 
 

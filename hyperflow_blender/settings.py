@@ -98,7 +98,7 @@ class CloudOptions:
     )
     fill: FloatProperty(
         name="Fill Holes",
-        description="Patch a place's holes up to this width. 0 patches only small ones",
+        description="Patch a place's holes up to this width. 0 patches small ones, and all in bare ground",
         min=0.0,
         subtype="DISTANCE",
     )
@@ -145,17 +145,17 @@ class MeshOptions:
     method: EnumProperty(
         name="Method",
         description="How the surface is made",
-        items=[
-            ("auto", "Automatic", "Chosen from the points. The result says which, and why"),
-            ("sheets", "Sheets", "Open sheets that end where the points end, for places"),
-            ("site", "Site", "A town from the air: its ground, and walls under its roofs"),
-            ("terrain", "Terrain", "One sheet of land with no overhangs"),
-            ("block", "Block", "Land with straight sides and a flat bottom, to print"),
-            ("normals", "Normals", "A solid from many points that lie all round it"),
-            ("network", "Network", "A solid from few or noisy points, or with a side missing"),
-            ("volume", "Volume", "The outside of points that fill a body"),
-            ("tubes", "Tubes", "Tubes along twigs, wires and lattices"),
-            ("walls", "Walls", "A hollow thing with thin walls, such as an open box"),
+        items=[  # .blend files hold the numbers
+            ("auto", "Automatic", "Chosen from the points. The result says which, and why", 0),
+            ("sheets", "Sheets", "Open sheets that end where the points end, for places", 1),
+            ("site", "Site", "A town from the air: its ground, and walls under its roofs", 5),
+            ("terrain", "Terrain", "One sheet of land with no overhangs", 6),
+            ("block", "Block", "Land with straight sides and a flat bottom, to print", 7),
+            ("normals", "Normals", "A solid from many points that lie all round it", 2),
+            ("network", "Network", "A solid from few or noisy points, or with a side missing", 3),
+            ("volume", "Volume", "The outside of points that fill a body", 4),
+            ("tubes", "Tubes", "Tubes along twigs, wires and lattices", 8),
+            ("walls", "Walls", "A hollow thing with thin walls, such as an open box", 9),
         ],
     )
     resolution: _faces(0, 0, ". 0 suits it to the cloud")

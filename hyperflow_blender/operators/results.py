@@ -139,7 +139,7 @@ class HYPERFLOW_OT_bake(BakeOptions, JobOperator):
     def plan(self, context: Any) -> list[Task]:
         scan = scan_to_bake(context)
         obj = context.view_layer.objects.active if scan else _active_result(context)
-        data, own = obj.data, read_surface(obj, Matrix())
+        data, own = obj.data, read_surface(obj, Matrix(), with_sculpt=False)
         loops = read_triangles(data, "loops")
         if scan:
             to_job = obj.matrix_world.inverted_safe() @ scan.matrix_world
@@ -170,12 +170,13 @@ class HYPERFLOW_OT_bake(BakeOptions, JobOperator):
             data.uv_layers.active = layer = data.uv_layers.new(name="UVMap")
             layer.active_render = True
             layer.uv.foreach_set("vector", uvs.ravel())
-        _show(data, texture_material(obj.name, arrays.get("texture"), arrays.get("normal_map")))
+        if not _show(data, material := texture_material(obj.name, arrays.get("texture"), arrays.get("normal_map"))):
+            self.report({"INFO"}, f"{obj.name} keeps its materials, and the bake is in the new slot {material.name}.")
         return [obj]
 
 
-def _show(data: bpy.types.Mesh, material: Any) -> None:
-    """In the used slots that are ours. If all are the user's, those stay, and the faces move to a new one."""
+def _show(data: bpy.types.Mesh, material: Any) -> bool:
+    """In the used slots that are ours, or else in a new one. Faces that the user has shared among several stay there."""
     slots = np.zeros(len(data.polygons), np.int32)
     data.polygons.foreach_get("material_index", slots)
     ours = [slot for slot in np.unique(slots).tolist() if slot < len(data.materials) and is_ours(data.materials[slot])]
@@ -183,5 +184,8 @@ def _show(data: bpy.types.Mesh, material: Any) -> None:
         data.materials[slot] = material
     if not ours:
         data.materials.append(material)
+        if len(np.unique(slots)) > 1:
+            return False
         data.polygons.foreach_set("material_index", np.full_like(slots, len(data.materials) - 1))
     data.update()
+    return True

@@ -23,6 +23,7 @@ from ..meshing.analysis.rows import finite_rows, thinned, usable_rows, without_h
 from ..meshing.analysis.sampling import as_cloud
 from ..meshing.finish.assets import coloured_means, full_mesh, game_asset, textured
 from ..meshing.finish.placing import moves_for
+from ..meshing.finish.report import misses_of
 from ..meshing.finish.resolution import remesh
 from ..meshing.options import Options
 from ..meshing.pipeline import mesh, meshes
@@ -144,7 +145,7 @@ def _bake_onto(job: JobContext) -> Iterable[Message]:
     """The first subject's colours and normals, for the last, which is the user's own mesh with its UVs and shading."""
     source, own, arrays = job.surface(), job.surface(len(job) - 1), job.request.arrays
     heavy, cloud = full_mesh(source), _cloud_on(job, source.vertices) if len(job) > 2 else None
-    gaps = KDTree(heavy.vertices).distances(own.vertices)
+    gaps = misses_of((heavy.vertices, heavy.faces), thinned(own.vertices).astype(float)).distances
     if np.median(gaps) > 2 * ON_THE_MESH * np.ptp(heavy.vertices, axis=0).max():
         raise HyperFlowError("It does not lie on the selected scan: move it there first.")
     rows = usable_rows(cloud.points, None, cloud.colours, None) if cloud else None

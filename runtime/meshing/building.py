@@ -5,24 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..geometry.meshes.components import joined
+from ..geometry.meshes.components import Components, joined
 from ..geometry.meshes.triangles import Surface
 from ..geometry.meshes.uniting import fused
 from ..geometry.points.kdtree import KDTree
 from .analysis.cloud import Cloud
 from .analysis.layers import one_layer
-from .analysis.patches import CHANCE_GAP
+from .analysis.patches import CHANCE_GAP, SURVEYED
 from .analysis.planes import lid_over
 from .analysis.rows import PROBES, thinned
 from .analysis.strands import strands_of
-from .finish.report import MOST_GUESSED, guess_of, missed_share
+from .finish.report import MOST_GUESSED, guess_of, missed_share, misses_of
 from .finish.trimming import trimmed
 from .implicit.solids import enclosure_of, solid_of
 from .implicit.volumes import outside_of
 from .measurements import Measurements
 from .options import Options
 from .places.open_surface import land_of, sheets_of
-from .plan import LANDS, NORMALS, SHEETS, THIN, TUBES, VOLUME, WALLS, Plan, plan_for
+from .plan import LANDS, NETWORK, NORMALS, SHEETS, THIN, TUBES, VOLUME, WALLS, Plan, plan_for
 from .thin.skeleton import skeleton_of
 from .thin.tubes import tubes_of
 from .thin.walls import wall_of
@@ -31,12 +31,17 @@ MOST_MISSED = 0.03  # of the points
 
 
 def build(plan: Plan, measured: Measurements, options: Options) -> tuple[Surface, Plan]:
-    """Also gives the plan that was followed. Thin parts get their own surfaces, which are joined to the rest's."""
+    """Also gives the plan that was followed."""
+    surface, plan = _with_thin_parts(plan, measured, options)
+    trim = options.trim and plan.surface == "solid"
+    return trimmed(surface, measured.cloud, measured.outward) if trim else surface, plan
+
+
+def _with_thin_parts(plan: Plan, measured: Measurements, options: Options) -> tuple[Surface, Plan]:
+    """Thin parts get their own surfaces, which are joined to the rest's."""
     cloud = measured.cloud
     if plan.method == WALLS:
-        wall = wall_of(measured.walls or one_layer(cloud), options.effort, options.smoothing)
-        body = _rest(plan, measured.without(_beside(wall, cloud)), options)[0]
-        return fused([wall, body]) if body else wall, plan
+        return _walled(plan, measured, options)
     strands = strands_of(cloud, None, everywhere=True) if options.method == TUBES else None
     if not (strands := measured.strands if options.method == "auto" and plan.method not in LANDS else strands):
         return _checked(plan, measured, options)
@@ -45,10 +50,24 @@ def build(plan: Plan, measured: Measurements, options: Options) -> tuple[Surface
     tubes, rest = tubes_of(skeleton_of(strands, points), body), [body] if body else []
     if not tubes:
         return _checked(plan, measured, options)
-    surface = fused(tubes + rest) if plan.surface == "solid" and not options.trim else joined([fused(tubes), *rest])
+    surface = fused(tubes + rest) if plan.surface == "solid" else joined([fused(tubes), *rest])
     return surface, plan if plan.method == TUBES else replace(
         followed, reason=f"{followed.reason}, with wires or twigs"
     )
+
+
+def _walled(plan: Plan, measured: Measurements, options: Options) -> tuple[Surface, Plan]:
+    """The network joins legs and shelves more cleanly, so where there are such it is kept if it left the walls thin."""
+    cloud = measured.cloud
+    wall = wall_of(walls := measured.walls or one_layer(cloud), options.effort, options.smoothing)
+    rest = measured.without(_beside(wall, cloud))
+    if options.method == "auto" and (rest or Components(*wall).count > 1):
+        other = _by(NETWORK, measured, options)
+        missed = np.mean(misses_of(other, thinned(walls.points, SURVEYED)).distances > np.median(walls.halves))
+        if missed + guess_of(other, KDTree(cloud.finest.points), cloud, None).share < MOST_MISSED:
+            return other, replace(plan, method=NETWORK)
+    body = _rest(plan, rest, options)[0]
+    return fused([wall, body]) if body else wall, plan
 
 
 def _rest(plan: Plan, rest: Measurements | None, options: Options) -> tuple[Surface | None, Plan]:
@@ -75,13 +94,12 @@ def _checked(plan: Plan, measured: Measurements, options: Options) -> tuple[Surf
         other = _by(plan.fallback.method, measured, options)
         if missed_share(other, measured.cloud) < missed / 2 and _is_dense(other, measured):
             surface, plan = other, plan.fallback
-    trim = options.trim and plan.surface == "solid"
-    return trimmed(surface, measured.cloud, measured.outward) if trim else surface, plan
+    return surface, plan
 
 
 def _is_dense(surface: Surface, measured: Measurements) -> bool:
     """Whether points cover it. Where they are scarce, their own normals blow balloons."""
-    return guess_of(surface, KDTree(measured.cloud.points), measured.cloud, measured.base).off_base < MOST_GUESSED
+    return guess_of(surface, measured.cloud.tree, measured.cloud, measured.base).off_base < MOST_GUESSED
 
 
 def _by(method: str, measured: Measurements, options: Options) -> Surface:

@@ -108,7 +108,7 @@ class Measurements:
         """With guessed points, which are otherwise like their nearest."""
         if not len(points):
             return self
-        cloud, sides, nearest = self.cloud, self.sides, KDTree(self.cloud.points).nearest(points, slack=1)[1][:, 0]
+        cloud, sides, nearest = self.cloud, self.sides, self.cloud.tree.nearest(points, slack=1)[1][:, 0]
         table = cloud.means.table[nearest]
         table[:, POINT] = points
         means = cloud.means.with_rows(table)
@@ -122,8 +122,10 @@ class Measurements:
     @cached_property
     def up(self) -> np.ndarray:
         """Of land: the file's own, unless the points plainly face another way."""
-        mean, file_up = unit(self.cloud.areas @ self.sides.normals), np.eye(3)[2]
-        return file_up if self.classed or abs(mean[2]) > np.sqrt(0.5) else self.ground.plane.up if self.ground else mean
+        mean = self.cloud.areas @ self.sides.normals / self.cloud.area
+        if length(mean) < ONE_SIDED / 2 or abs(unit(mean)[2]) > np.sqrt(0.5):
+            return np.eye(3)[2]
+        return self.ground.plane.up if self.ground else unit(mean)
 
     @cached_property
     def site(self) -> Site | None:

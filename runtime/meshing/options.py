@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .analysis.cloud import Cloud
 
 CELLS_PER_FACE, FEWEST_CELLS = 5, 25_000  # a light mesh is decimated from one no finer than this, to save time
+COARSEST_DETAIL = 0.05  # in cloud radii
 CHOICES = {
     "quality": tuple(QUALITIES),
     "topology": ("auto", "sphere", "parts"),
@@ -147,8 +148,8 @@ class Options:
         return self.topology == "parts" or not self.fit
 
     def cell_in(self, cloud: Cloud) -> float | None:
-        """The detail in the cloud's unit ball. Cells much finer than its points would hold nothing new."""
-        return self.detail and max(self.detail / cloud.placement.scale, cloud.raw_spacing / 2)
+        """The detail in the cloud's unit ball. Finer than its points it holds nothing new, and too coarse nothing at all."""
+        return self.detail and max(min(self.detail / cloud.placement.scale, COARSEST_DETAIL), cloud.raw_spacing / 2)
 
     @property
     def effort(self) -> Effort:

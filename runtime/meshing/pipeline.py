@@ -12,7 +12,6 @@ from ..files.scan import Scan
 from ..geometry.meshes.components import joined, renumbered
 from ..geometry.meshes.decimation import with_face_count
 from ..geometry.meshes.triangles import Surface, as_triangles
-from ..geometry.points.kdtree import KDTree
 from ..limits import ASSET_FACES, MAX_CELLS, MAX_TILED_CELLS
 from ..results.shape import FittedMesh, Mesh
 from .analysis.cloud import prepare
@@ -35,6 +34,8 @@ from .plan import BASED, BLOCK, FLOW, LANDS, ONE_SIDED, SHEETS, Plan, may_lack_a
 from .selecting import above_ground, of_classes, shows_one_subject
 
 ONE_SUBJECT = "It shows one thing on a floor: the option to keep the subject gives that alone, as a solid."
+NO_FILL = "The width to fill is for open places: a solid has all its holes closed."
+NO_DETAIL = "The model's own answer takes no detail from the points."
 NO_GROUND = "No floor or table was found, so none was removed."
 
 
@@ -107,6 +108,8 @@ def _meshes(scan: Scan, options: Options) -> list[FittedMesh]:
         lights = [_trimmed_flow(lights[0], measured[0])] if options.trim else lights
         full = full_mesh(lights[0])
         heavies = [(full.vertices, full.faces)]
+    notes += [NO_FILL] * (options.fill is not None and plan.surface == "solid")
+    notes += [NO_DETAIL] * bool(options.detail and options.flow_only)
     options.progress(0.85)
     notes += [] if deferred else flowing.terms_for([each.shape for each in lights], models)
     results = finished(lights, heavies, evidence, plan, closed, base)
@@ -122,6 +125,7 @@ def _planned(measured: list[Measurements], options: Options) -> tuple[list[Plan]
     """The bulk decides the kind of surface. Far from an object, a scrap that encloses less is its background."""
     bulk, *far = measured
     plan = plan_for(bulk, options.kind, options.method)
+    far = [] if options.flowed else far  # a sphere is one piece
     far = [each for each in far if plan.surface == "open" or each.openness < bulk.openness + ONE_SIDED]
     if options.mirror and not options.trim and may_lack_a_side(plan, bulk) and (completed := bulk.mirrored()):
         reason = plan.reason + "; its own mirror image fills it in" * (_adds_a_side(completed, bulk))
@@ -130,7 +134,7 @@ def _planned(measured: list[Measurements], options: Options) -> tuple[list[Plan]
 
 
 def _adds_a_side(completed: Measurements, scanned: Measurements) -> bool:
-    gaps = KDTree(scanned.cloud.points).distances(thinned(completed.cloud.points))
+    gaps = scanned.cloud.tree.distances(thinned(completed.cloud.points))
     return bool(np.quantile(gaps, 0.99) > HOLE * scanned.cloud.spacing_by_area)
 
 
@@ -200,5 +204,4 @@ def _trimmed_flow(mesh: Mesh, measured: Measurements) -> Mesh:
     kept = trimmed_faces((mesh.vertices, as_triangles(mesh.faces)), measured.cloud, measured.outward)[: len(mesh.faces)]
     used, faces = renumbered(mesh.faces[kept])
     directions, parts = None if mesh.directions is None else mesh.directions[used], mesh.parts and mesh.parts.only(kept)
-    shape = mesh.shape and replace(mesh.shape, detail=None)  # that would bring the trimmed faces back
-    return Mesh(vertices=mesh.vertices[used], faces=faces, shape=shape, directions=directions, parts=parts)
+    return Mesh(vertices=mesh.vertices[used], faces=faces, shape=mesh.shape, directions=directions, parts=parts)

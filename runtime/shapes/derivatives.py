@@ -12,15 +12,17 @@ from ..checkpoints.card import UPRIGHT
 from ..checkpoints.loading import ModelChoice, warn_of_terms
 from ..errors import HyperFlowError
 from ..files.scan import Scan
-from ..geometry.meshes.triangles import area_vectors, sample_evenly
+from ..geometry.meshes.components import Components
+from ..geometry.meshes.intersections import untangled
+from ..geometry.meshes.triangles import area_vectors, as_triangles, sample_evenly, vertex_normals
 from ..geometry.placement import Placement
 from ..geometry.points.kdtree import KDTree
-from ..geometry.vectors import unit
+from ..geometry.vectors import length, unit
 from ..limits import DEFAULT_FACES, MAX_COUNT, MAX_RESAMPLED, MAX_SEED, check_range
 from ..meshing.finish.assets import full_mesh
 from ..meshing.options import MeshArguments
 from ..meshing.pipeline import mesh
-from ..model.network import BASE
+from ..model.network import BASE, SPHERE_RADIUS
 from ..model.triangulation import faces_for, triangulate
 from ..results.shape import Mesh
 from .animation import blend
@@ -88,10 +90,21 @@ def shells(
     if not all(0 < share < 1 for share in shares):
         raise HyperFlowError("A shell's share of the density must be between 0 and 1.")
     shape = shape_of(subject, model, device, commercial_only)
-    meshes = (
-        triangulate(shape, faces_for([shape], faces), BASE.radius_holding(share), quads, device) for share in shares
-    )
+    count, radii = faces_for([shape], faces), [BASE.radius_holding(share) for share in shares]
+    if shape.detail:
+        meshes = _offset(triangulate(shape, count, quads=quads, device=device), np.array(radii) / SPHERE_RADIUS - 1)
+    else:
+        meshes = [triangulate(shape, count, radius, quads, device) for radius in radii]
     return [replace(shell, shape=None) for shell in meshes]  # remeshed, a shape would give its middle shell
+
+
+def _offset(middle: Mesh, growths: np.ndarray) -> list[Mesh]:
+    """Along its normals, as far as a ball of its thickness would grow. Flowed copies of a detail would cut each other."""
+    vertices, faces = middle.vertices - middle.vertices[0], as_triangles(middle.faces)
+    radius = 3 * Components(vertices, faces).volumes.sum() / length(area_vectors(vertices, faces)).sum()
+    steps = radius * vertex_normals(vertices, faces)
+    moved = (untangled(vertices + each * steps, faces, vertices + each * steps / 100) for each in growths)
+    return [replace(middle, vertices=each + middle.vertices[0]) for each in moved]
 
 
 def resample(

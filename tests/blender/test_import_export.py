@@ -10,7 +10,7 @@ import bpy
 import laspy
 import numpy as np
 import pytest
-from clouds import FIXTURES, ROOT, ellipsoid, off_ellipsoid
+from clouds import FIXTURES, ROOT, ellipsoid, off_ellipsoid, terrain
 from scenes import add_cloud, census, generate, world_vertices
 
 MAP_PLACE = np.array([512434, 5405590, 348])
@@ -161,3 +161,17 @@ def test_plain_python_packs_what_blenders_own_builder_does(tmp_path):
     assert {each.filename: each.CRC for each in ours} == {
         each.filename: each.CRC for each in theirs if not each.is_dir()
     }
+
+
+def test_a_lidar_tile_brings_its_intensity_and_can_be_meshed_by_class(tmp_path):
+    las, points = laspy.create(point_format=1), np.r_[terrain(4000), 0.2 * ellipsoid() + [0, 0, 0.5]] * 50
+    (las.x, las.y, las.z), las.classification, las.intensity = (
+        points.T,
+        np.where(points[:, 2] > 10, 5, 2),
+        np.arange(4600),
+    )
+    las.write(tmp_path / "a.las")
+    bpy.ops.hyperflow.import_cloud(filepath=str(tmp_path / "a.las"))
+    assert bpy.context.object.data.attributes["intensity"].data[77].value == 77
+    bpy.ops.hyperflow.mesh(classes={"ground"}, detail=2, fill=20)
+    assert bpy.context.object.data.hyperflow.method == "terrain" and bpy.context.object.dimensions.z < 10

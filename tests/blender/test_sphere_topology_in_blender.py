@@ -22,6 +22,8 @@ def test_a_light_cage_has_the_detail_in_a_multiresolution_modifier():
     assert len(cage.data.polygons) == 600 and cage.modifiers[0].total_levels >= 4
     assert off_the_ball(world_vertices(cage)) < 0.001
     assert census()[:2] == [["Cloud", "Cloud Mesh"]] * 2
+    bpy.ops.hyperflow.game_asset(faces=6000, texture_size=64)
+    assert len(bpy.context.object.data.polygons) == 6000
 
 
 def test_a_quad_asset_and_the_users_own_mesh_are_shaded_like_the_scan(tmp_path):
@@ -42,6 +44,25 @@ def test_a_quad_asset_and_the_users_own_mesh_are_shaded_like_the_scan(tmp_path):
         mapped = np.std(picture_of(light, tmp_path / f"{light.name}.png") - wanted)
         light.data.materials.clear()
         assert mapped < 0.45 * np.std(picture_of(light, tmp_path / f"{light.name} bare.png") - wanted)
+
+
+def test_a_bake_leaves_the_users_own_materials_on_their_faces():
+    add_cloud(sphere(2000))
+    bpy.ops.hyperflow.mesh()
+    scan = bpy.context.object
+    bpy.ops.mesh.primitive_ico_sphere_add()
+    own = bpy.context.object
+    for name in "AB":
+        own.data.materials.append(bpy.data.materials.new(name))
+    own.data.polygons[0].material_index = 1
+    select(own, scan)
+    bpy.ops.hyperflow.bake(texture_size=64)
+    assert len(own.data.materials) == 3 and [each.material_index for each in own.data.polygons[:2]] == [1, 0]
+
+
+def test_the_numbers_by_which_files_hold_the_method_stay():
+    items = bpy.context.scene.hyperflow.mesh.bl_rna.properties["method"].enum_items
+    assert [items[name].value for name in ("auto", "sheets", "normals", "network", "volume")] == [0, 1, 2, 3, 4]
 
 
 def test_a_morphs_colours_follow_its_slider(tmp_path):

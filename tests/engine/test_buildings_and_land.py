@@ -96,7 +96,22 @@ def test_holes_are_patched_up_to_a_width_and_count_as_guessed(flatness):
     results = [hyperflow.mesh(scan, surface="open", fill=fill) for fill in (None, 0.4, 1.0)]
     assert [borders(each) for each in results] == [3, 2, 1]
     assert distances(points[small], results[1]).max() < (0.015 if flatness else 0.002)
+    assert results[2].distances.max() > 0.15
     assert results[0].guessed < 0.005 and results[2].guessed == pytest.approx(0.09, abs=0.02)
+
+
+@pytest.mark.parametrize("options", [{"classes": "ground"}, {"surface": "solid"}, {"surface": "open"}])
+@pytest.mark.parametrize("detail", [None, 1, 500])
+def test_birds_and_a_far_scrap_spoil_no_land_at_any_detail(options, detail):
+    land, birds = terrain(8000) * 50, np.array([[0, 0, 30], [20, -9, 25], [-30, 12, 35]])
+    points = np.r_[land, birds, terrain(100) * 0.7 + [3000, 0, 0]]
+    result = hyperflow.mesh(hyperflow.Scan(points, classes=np.full(len(points), 2, "u1")), detail=detail, **options)
+    assert result.vertices[:, 2].max() < 5 and distances(land[::10], result).mean() < 0.3
+
+
+def test_classed_land_need_not_be_level():
+    scan = hyperflow.Scan(terrain(8000)[:, [1, 2, 0]], classes=np.full(8000, 2, "u1"))
+    assert hyperflow.mesh(scan, classes="ground").fit_error < 0.002
 
 
 def test_flat_walls_take_few_faces_unless_their_colours_need_more():

@@ -94,6 +94,7 @@ def test_grow_shells_and_resample_follow_the_detail(statue):
     grown, shells = hyperflow.grow(light, faces=20_000), hyperflow.shells(light, faces=20_000)
     assert miss(grown.keys[-1], grown.faces) < CLOSE and miss(shells[1].vertices, shells[1].faces) < CLOSE
     assert np.diff([solid(each).volume for each in shells]).min() > 0
+    assert np.mean(igl.fast_winding_number(shells[1].vertices, shells[1].faces, shells[0].vertices) > 0.5) > 0.999
     assert distances(hyperflow.resample(light, 2000).points, figurine()).mean() < CLOSE
 
 
@@ -109,6 +110,11 @@ def test_a_cages_displacement_map_brings_it_back_to_the_scan(statue, tmp_path):
     low, span = map(float, (tmp_path / "a.mtl").read_text().split("disp -mm ")[1].split()[:2])
     written = np.asarray(Image.open(tmp_path / "a_displacement.png"))[::-1] / 65_535 * span + low
     assert np.abs(written - asset.displacement).max() < 1e-5
+
+
+def test_a_far_thing_is_not_tied_on_by_a_thread():
+    result = hyperflow.mesh(np.r_[ellipsoid(3000), 0.4 * ellipsoid(200) + 30], topology="sphere", quality="preview")
+    assert np.abs(result.vertices).max() < 1.1 and any("misses a part" in each for each in result.warnings)
 
 
 def test_the_command_line_writes_quads(tmp_path):

@@ -1,7 +1,7 @@
 """Simplifying the pieces of a mesh that was made on one lattice, and joining them without a seam."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,11 @@ class Piece:
     """Faces stay small where these change, or they would be lost."""
     seam: np.ndarray
     """A mask of the vertices that another piece may have too."""
+
+    def with_gaps(self, gaps: np.ndarray) -> "Piece":
+        """Each vertex's distance from the points, in spacings, counts as a colour, so a patch keeps vertices to show it."""
+        shades = SHADES * np.log(gaps.clip(3))[:, None] * [1, 0, 0]
+        return replace(self, colours=shades if self.colours is None else self.colours + shades)
 
     def within(self, box: np.ndarray) -> "Piece":
         """The faces whose least corner is in a (2, 3) box of cells. Both halves of a quad have the same."""

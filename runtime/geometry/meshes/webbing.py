@@ -16,7 +16,7 @@ from .triangles import Surface, area_vectors, sample_by_area
 CORNERS = np.array(list(product((0, 1), repeat=3)))
 NEIGHBOURS = np.concatenate([CORNERS[1:], -CORNERS[1:]])
 TETRAHEDRA = np.array([np.cumsum([0, *order]) for order in permutations((4, 2, 1))])
-MARGIN = 2
+MARGIN, MOST_ALONG = 2, 2000  # in cells. An edge's key has 12 bits for each axis
 
 
 def webbed(solid: Surface, cell: float) -> Surface:

@@ -53,6 +53,10 @@ class Cloud:
         return self.means.points
 
     @cached_property
+    def tree(self) -> KDTree:
+        return KDTree(self.points)
+
+    @cached_property
     def spacing(self) -> float:
         return float(np.median(self.patches.spacings))
 
@@ -97,6 +101,12 @@ class Cloud:
         patches = self.patches.only(~gone, KDTree(means.points), means.counts)
         finest = with_outliers if self.finest is self.with_outliers else self.finest.only(~hold(self.finest.points))
         return replace(self, means=means, patches=patches, with_outliers=with_outliers, finest=finest)
+
+    def trusted(self, means: VoxelCloud) -> tuple[VoxelCloud, np.ndarray]:
+        """Other means of the same rows, less what this has left out, and the nearest of its own points to each."""
+        gaps, near = (each[:, 0] for each in self.tree.nearest(means.points, slack=1))
+        kept = gaps < 2 * np.sqrt(self.areas[near]) + means.cell
+        return means.only(kept), near[kept]
 
     def by_area(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Points spread evenly by area, and their rows. Where the cloud is thin, they repeat."""

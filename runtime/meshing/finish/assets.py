@@ -9,7 +9,7 @@ from ...appearance.baking import Texels, colour_map, normal_map
 from ...appearance.uvs import uv_layout
 from ...geometry.meshes.parametrisation import SphereMap
 from ...geometry.meshes.shading import Shading
-from ...geometry.meshes.triangles import as_triangles
+from ...geometry.meshes.triangles import as_triangles, is_closed
 from ...geometry.placement import Placement
 from ...geometry.points.frames import bounding_ball
 from ...geometry.vectors import dot, unit
@@ -47,7 +47,7 @@ def game_asset(
 
 def full_mesh(mesh: Mesh) -> Mesh:
     """In triangles, and with all the detail that its shape keeps."""
-    if mesh.shape and (detail := mesh.shape.detail):
+    if mesh.shape and (detail := mesh.shape.detail) and is_closed(mesh.faces):  # a trimmed one is left so
         return Mesh(vertices=mesh.shape.placement.apply(detail.points), faces=detail.faces, colours=detail.colours)
     return Mesh(vertices=mesh.vertices, faces=as_triangles(mesh.faces), colours=mesh.colours)
 
@@ -74,7 +74,7 @@ def textured(light: AnyMesh, heavy: Mesh, rows: Rows | None, size: int, normals:
         # Each texel knows its own place on the detail, however coarse the cage is.
         detail = light.shape.detail
         on_detail = SphereMap(detail.directions, detail.faces).at(
-            texels.at(light.directions[triangles]), frame.undo(full_mesh(light).vertices)
+            texels.at(light.directions[triangles]), frame.undo(light.shape.placement.apply(detail.points))
         )
         heights, places = dot(on_detail - places, unit(frames[:, :3])), on_detail.astype(np.float32)
         light = replace(light, displacement=texels.picture((radius * heights).astype(np.float32)))

@@ -25,7 +25,7 @@ def trimmed_faces(surface: Surface, cloud: Cloud, outward: np.ndarray) -> np.nda
     """A mask that leaves out the faces that are far from the points, or are the unscanned back of a thin wall."""
     vertices, faces = surface
     areas, centres = area_vectors(vertices, faces), face_centres(vertices, faces)
-    normals, (gaps, near) = unit(areas), KDTree(cloud.points).nearest(centres, 6)
+    normals, (gaps, near) = unit(areas), cloud.tree.nearest(centres, 6)
     spacings = np.sqrt(cloud.areas[near].mean(axis=1))
     kept = gaps[:, 0] < CHANCE_GAP * spacings + np.sqrt(length(areas)) + 2 * cloud.patches.noise
     backs = np.flatnonzero(kept & (dot(outward[near], normals[:, None]).max(axis=1) < -0.3))

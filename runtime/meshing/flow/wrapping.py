@@ -12,7 +12,7 @@ from ...geometry.meshes.intersections import untangled
 from ...geometry.meshes.parametrisation import on_the_sphere
 from ...geometry.meshes.skin import Skin
 from ...geometry.meshes.triangles import Surface, area_vectors, face_centres
-from ...geometry.meshes.webbing import webbed
+from ...geometry.meshes.webbing import MOST_ALONG, webbed
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import length, unit
 from ...results.shape import Detail
@@ -28,6 +28,7 @@ def wrapped(solid: Surface, effort: Effort) -> Detail:
     areas = area_vectors(vertices, faces)
     count = min(effort.cells // 4, len(faces), COARSEST)
     cell = max(np.sqrt(2 * length(areas).sum() / count), np.cbrt(np.ptp(vertices, axis=0).prod() / MOST_NODES))
+    cell = max(cell, np.ptp(vertices, axis=0).max() / MOST_ALONG)
     target = KDTree(face_centres(vertices, faces).astype("f4")), unit(areas).astype("f4")
 
     refuge, triangles, _ = decimated(*webbed((vertices, faces), cell), count, Rules(EVEN))

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.meshes.components import joined
-from ...geometry.meshes.stitching import simplified, stitched
+from ...geometry.meshes.stitching import Piece, simplified, stitched
 from ...geometry.meshes.triangles import Surface
 from ..analysis.averaging import averaged_in
 from ..analysis.patches import RESOLVED
+from ..analysis.rows import PROBES
 from ..effort import SLANT
 from ..implicit.oriented import CELL_SPACINGS, cell_for, finest_cell, frame_of
 from ..measurements import Measurements
@@ -36,11 +37,18 @@ def sheets_of(measured: Measurements, options: Options) -> Surface:
         patches = hole_points(
             (frame.apply(rough.vertices), rough.faces), cloud.points, widest, max(detail or cell, cloud.raw_spacing)
         )
-    if detail:
-        cell, pieces = detail, tiles_of(measured, frame, detail, patches, 2 * gap, options)
+
+    def simple(piece: Piece, cell: float) -> Piece:
+        if len(patches[0]):
+            piece = piece.with_gaps(cloud.tree.distances(frame.apply(piece.vertices)) / cloud.spacing_by_area)
+        return simplified(piece, cell, 2 * gap)
+
+    if detail and (
+        pieces := [simple(each, detail) for each in tiles_of(measured, frame, detail, patches, gap, options)]
+    ):
+        cell = detail
     else:
-        whole = measured.with_points(*patches)
-        pieces = iter([simplified(traced(whole, frame, cell, gap, options.smoothing), cell, 2 * gap)])
+        pieces = [simple(traced(measured.with_points(*patches), frame, cell, gap, options.smoothing), cell)]
     vertices, faces = stitched(pieces, cell, 2 * gap)
     return frame.apply(vertices), faces
 
@@ -52,7 +60,10 @@ def land_of(measured: Measurements, options: Options, method: str) -> Surface:
         clouds = [cloud.means]
     else:
         parts = (site.land, site.buildings) if site else (cloud.rows,)
-        clouds = [averaged_in(each, cloud.placement, cell / 2, int(12 * cloud.area / cell**2)) for each in parts]
+        clouds = [
+            cloud.trusted(averaged_in(each, cloud.placement, cell / 2, int(12 * cloud.area / cell**2) + PROBES))[0]
+            for each in parts
+        ]
     land = Land(clouds, measured.up, cell, topmost=method == BLOCK and not site)
     if method == BLOCK:
         return land.block()

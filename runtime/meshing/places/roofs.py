@@ -13,7 +13,7 @@ STEP = 3.0  # a rise between two nodes that is a wall, and no longer a slope
 
 def with_roofs(ground: np.ndarray, land: np.ndarray, buildings: np.ndarray, spacing: float) -> np.ndarray:
     """The heights of both. All is in cells."""
-    bare, built = (_distances(each, ground.shape) for each in (land, buildings))
+    bare, built = (distances_from(each, ground.shape) for each in (land, buildings))
     # A gap in a roof is roof, but a house's shadow on the ground is not.
     reach = CHANCE_GAP * spacing + 1
     roofed = (built < bare) & (
@@ -41,7 +41,7 @@ def with_roofs(ground: np.ndarray, land: np.ndarray, buildings: np.ndarray, spac
     return np.maximum(roofs, ground)
 
 
-def _distances(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def distances_from(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     empty = np.ones(shape, bool)
     empty[tuple(np.rint(points[:, :2]).astype(int).T)] = False
     return ndimage.distance_transform_edt(empty)

@@ -13,8 +13,8 @@ from ...geometry.meshes.triangles import Surface
 from ...geometry.points.frames import axes_across
 from ...geometry.points.kdtree import KDTree, spacing_of
 from ..analysis.averaging import COLOUR, VoxelCloud
-from ..analysis.patches import HOLE
-from .roofs import with_roofs, with_upright_walls
+from ..analysis.patches import CLOSE, HOLE
+from .roofs import distances_from, with_roofs, with_upright_walls
 
 TILE = 600  # cells along each side
 PLINTH = 0.03  # of its longest side: how thick a block is under its lowest point
@@ -61,6 +61,9 @@ class Land:
 
     def _meshed(self, covered: np.ndarray, square: bool) -> Surface:
         pieces = _pieces(self._heights, covered, self._points, self._colours, square, self._walled)
+        if not self._walled:
+            gaps = distances_from(self._points, self._heights.shape) / self._spacing
+            pieces = (each.with_gaps(gaps[tuple(each.cells.T)]) for each in pieces)
         return stitched((simplified(each, 1.0, 0.0, not self._walled) for each in pieces), 1.0, 0.0, not self._walled)
 
 
@@ -72,7 +75,8 @@ def _squared(points: np.ndarray, up: np.ndarray) -> np.ndarray:
 
 
 def _uppermost(points: np.ndarray, shape: np.ndarray, spacing: float) -> np.ndarray:
-    """Without those under a roof or a tree."""
+    """Without those under a roof or a tree, or alone in the air."""
+    points = points[KDTree(points).nearest(points, CLOSE // 2)[0][:, -1] < CLOSE * HOLE * spacing]
     tops, cells = np.full(shape, -np.inf), tuple(points[:, :2].astype(int).T)
     np.maximum.at(tops, cells, points[:, 2])
     return points[points[:, 2] > ndimage.maximum_filter(tops, 2)[cells] - 2 * HOLE * spacing]

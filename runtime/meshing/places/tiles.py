@@ -13,13 +13,12 @@ import numpy as np
 from ...geometry.compiled.hashing import BITS, MIDDLE
 from ...geometry.meshes.collapsing import fans_of
 from ...geometry.meshes.contouring import Field
-from ...geometry.meshes.stitching import Piece, simplified
+from ...geometry.meshes.stitching import Piece
 from ...geometry.placement import Placement
-from ...geometry.points.kdtree import KDTree
 from ...limits import MIN_POINTS
 from ..analysis.averaging import averaged_in
 from ..analysis.cloud import Cloud, cloud_of
-from ..analysis.rows import CHUNK
+from ..analysis.rows import CHUNK, MANY_PROBES
 from ..analysis.scene import Scene
 from ..measurements import Measurements
 from ..options import Options
@@ -35,7 +34,7 @@ def tiles_of(
     frame: Placement,
     cell: float,
     patches: tuple[np.ndarray, np.ndarray],
-    widest_hole: float,
+    gap: float,
     options: Options,
 ) -> Iterator[Piece]:
     """On the lattice of `frame`. `patches` are guessed points and their normals."""
@@ -45,17 +44,16 @@ def tiles_of(
     shape = np.ceil(places.max(axis=0) / side).astype(int) + 1 - first
     blocks = cloud.placement.after(frame).after(Placement(np.eye(3), side * cell, first * side * cell))
     starts, rows = _sorted_into_blocks(cloud, blocks, shape)
-    counts, seams, tree = np.diff(starts)[:-1].reshape(shape), _Seams(cell), KDTree(cloud.points)
+    counts, seams = np.diff(starts)[:-1].reshape(shape), _Seams(cell)
     boxes = list(_split(np.minimum(counts, side**2), np.array([[0, 0, 0], shape]), options.effort.cells))
     for index, box in enumerate(boxes):
         options.progress(0.3 + 0.4 * index / len(boxes))
         low, high = (box[0] - 1).clip(0), np.minimum(box[1] + 1, shape)
         runs = np.ravel_multi_index((*np.mgrid[low[0] : high[0], low[1] : high[1]].reshape(2, -1), low[2]), shape)
         own = np.concatenate([rows[starts[run] : starts[run + high[2] - low[2]]] for run in runs])
-        means = averaged_in(cloud.rows, cloud.placement, cell, 2 * options.effort.cells, own)
-        # What the whole cloud has left out, as outliers or as strands, stays out.
-        gaps, near = (each[:, 0] for each in tree.nearest(means.points, slack=1))
-        means = means.only(gaps < 2 * cloud.patches.spacings[near])
+        means, near = cloud.trusted(
+            averaged_in(cloud.rows, cloud.placement, cell, max(2 * options.effort.cells, MANY_PROBES), own)
+        )
         if len(means.table) < MIN_POINTS:
             continue
         around, wide = np.unique(near), (np.array([low, high]) + first) * side
@@ -64,8 +62,8 @@ def tiles_of(
         held = _within(frame.undo(patches[0]) / cell, wide)
         tile = tile.with_points(patches[0][held], patches[1][held])
         core = (box + first) * side
-        piece = traced(tile, frame, cell, side * cell / 2, options.smoothing, partial(seams.shared, box=core))
-        yield simplified(piece.within(core), cell, widest_hole)
+        piece = traced(tile, frame, cell, min(gap, side * cell / 2), options.smoothing, partial(seams.shared, box=core))
+        yield piece.within(core)
 
 
 def _within(places: np.ndarray, box: Box) -> np.ndarray:

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from ...geometry.points.graphs import smoothed
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import dot, length, sums_by, unit
+from ..analysis.layers import MOST
 from ..analysis.orienting import LINKS
 from ..analysis.patches import CHANCE_GAP, FLAT, patches_of, planes_through
 from ..analysis.strands import LINE, THICKEST, Strands
@@ -68,8 +69,13 @@ def _withered(skeleton: Skeleton, points: np.ndarray, scatters: np.ndarray, thin
     """With the nodes made thin whose points are not on their skin: those were drawn round several loose twigs."""
     ends, _, _, misses = _misses(skeleton, points)
     on_skin = np.abs(misses) < scatters
-    votes = np.bincount(ends.ravel(), (on_skin - 2 / 3).repeat(2), len(skeleton.nodes))
-    radii = np.where(votes + skeleton.links @ votes < 0, np.minimum(skeleton.radii, thinnest), skeleton.radii)
+    votes = np.bincount(ends.ravel(), (on_skin - MOST).repeat(2), len(skeleton.nodes))
+    doubtful, (starts, ends) = votes + skeleton.links @ votes < 0, skeleton.links.tocoo().coords
+    radii = np.where(doubtful, np.minimum(skeleton.radii, thinnest), skeleton.radii)
+    for _ in range(2):  # a fork is not round, but it is as thick as the sound strands that meet in it
+        beside = radii.copy()
+        np.maximum.at(beside, starts, radii[ends])
+        radii = np.minimum(skeleton.radii, beside)
     return Skeleton(skeleton.nodes, radii, skeleton.edges)
 
 
