@@ -16,7 +16,7 @@ from ..geometry.meshes.sphere import cube_sphere
 from ..geometry.meshes.triangles import sample_by_area
 from ..geometry.vectors import length, unit
 from ..limits import DEFAULT_FACES, DETAILED_FACES, MAX_POINTS, check_faces, check_range
-from ..results.shape import Mesh, Shape
+from ..results.shape import Detail, Mesh, Shape
 from . import Flows, PartsField, VelocityField
 from .assembly import OVERFLOW, Assembly
 from .detail import detail_at, detail_with
@@ -67,7 +67,7 @@ def triangulate(
         return mesh_of_parts(shape, assembly_of(shape), faces, quads, radius)
     if shape.detail:
         made = detail_with(shape.detail, faces, quads)
-        points = _at_radii(shape, made.points, radius, device)
+        points = _at_radii(shape, made, radius, device)
         vertices = shape.placement.apply(points)
         return Mesh(vertices=vertices, faces=made.faces, shape=shape, directions=made.directions, colours=made.colours)
     directions, polygons = sphere_mesh_for([shape], faces, quads, radius, device)
@@ -82,12 +82,12 @@ def faces_for(shapes: Sequence[Shape], wanted: int | None) -> int:
     )
 
 
-def _at_radii(shape: Shape, points: np.ndarray, radii: np.ndarray | float, device: str) -> np.ndarray:
+def _at_radii(shape: Shape, detail: Detail, radii: np.ndarray | float, device: str) -> np.ndarray:
     """Where points of the detail would lie if they had started from other spheres."""
     if np.all(radii == SPHERE_RADIUS):
-        return points
+        return detail.points
     field = field_of(shape, choose_device(device))
-    return carry(field, carry(field, points, backwards=True) * radii / SPHERE_RADIUS)
+    return detail.points + carry(field, detail.directions * radii) - carry(field, detail.directions, SPHERE_RADIUS)
 
 
 def mesh_of_parts(shape: Shape, assembly: Assembly, faces: int, quads: bool, radius: float = SPHERE_RADIUS) -> Mesh:
@@ -128,6 +128,6 @@ def sample_points(shape: Shape, count: int, seed: int = 0, device: str = "auto")
         return random.permutation(sample_by_area(made.vertices, made.faces, count, random)[0])
     origins = BASE.sample(count, torch.Generator().manual_seed(seed)).numpy()
     if shape.detail:
-        points = detail_at(shape.detail, unit(origins), shape.detail.faces[:0]).points
-        return shape.placement.apply(_at_radii(shape, points, length(origins)[:, None], device))
+        detail = detail_at(shape.detail, unit(origins), shape.detail.faces[:0])
+        return shape.placement.apply(_at_radii(shape, detail, length(origins)[:, None], device))
     return shape.placement.apply(carry(field_of(shape, choose_device(device)), origins))

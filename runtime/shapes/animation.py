@@ -26,7 +26,7 @@ from ..model.triangulation import assembly_of, carry, faces_for, field_of, flows
 from ..results.shape import Mesh, Shape
 from .subjects import Subject, shape_of, shapes_in_one_model
 
-FADING = 3  # half way, an eighth of each end's detail is left: more of both would crumple the surface
+FADING = 2  # half way, a quarter of each end's detail is left: more of both would crumple the surface
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,14 +90,14 @@ def morph(
 def _detailed_keys(
     ends: list[Shape], path: list[Shape], moments: list[tuple[int, float]], sphere: Mesh, device: str
 ) -> tuple[list[np.ndarray], np.ndarray | None]:
-    """Each end's detail is taken back to the sphere by its own flow, and fades there, so it rides on every flow."""
+    """Each end's detail is an offset from its own flow, which rides on the flows between and fades along the way."""
     plain, offsets, colours, card = sphere.vertices * SPHERE_RADIUS, [], [], choose_device(device)
     for end in ends:
         detail = end.detail and detail_at(end.detail, sphere.vertices, sphere.faces)
-        offsets.append(carry(field_of(end, card), detail.points, backwards=True) - plain if detail else 0.0)
+        offsets.append(detail.points - carry(field_of(end, card), plain) if detail else 0.0)
         colours.append(detail.colours if detail else None)
     keys = [
-        carry(field_of(shape, card), plain + (1 - share) ** FADING * offsets[at] + share**FADING * offsets[at + 1])
+        carry(field_of(shape, card), plain) + (1 - share) ** FADING * offsets[at] + share**FADING * offsets[at + 1]
         for shape, (at, share) in zip(path, moments, strict=True)
     ]
     if all(each is None for each in colours):
