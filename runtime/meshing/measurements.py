@@ -20,7 +20,7 @@ from .analysis.sides import Sides, sides_of
 from .analysis.sites import Site, site_of
 from .analysis.strands import Strands, strands_of
 from .analysis.survey import PROBES, Survey, survey_of
-from .analysis.symmetry import mirrors_of, with_images
+from .analysis.symmetry import symmetry_of, with_images
 from .implicit.oriented import Layout, frame_of, oriented_on_grid
 from .implicit.solids import Enclosure, enclosure_of
 from .implicit.volumes import fills_a_volume
@@ -144,9 +144,10 @@ class Measurements:
 
     def mirrored(self) -> "Measurements | None":
         """Of the cloud with its own mirror images, if it bears any out."""
-        if not (mirrors := mirrors_of(self.cloud)):
+        if not (symmetry := symmetry_of(self.cloud)):
             return None
-        whole, (place, probes, airs) = replace(self, cloud=with_images(self.cloud, mirrors)), vars(self.scene).values()
+        mirrors = symmetry.mirrors
+        whole, (place, probes, airs) = replace(self, cloud=with_images(self.cloud, symmetry)), vars(self.scene).values()
         probes = np.concatenate([probes, *(each.reflected(probes) for each in mirrors)], dtype=probes.dtype)
         airs = np.concatenate([airs, *(Plane(each.up, 0.0).reflected(airs) for each in mirrors)], dtype=airs.dtype)
         vars(whole).update(

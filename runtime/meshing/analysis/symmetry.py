@@ -1,10 +1,11 @@
 """Finding a thing's mirror symmetry, from which a missing side can be taken."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...geometry.meshes.sphere import unit_sphere
+from ...geometry.points.graphs import smoothed
 from ...geometry.points.kdtree import KDTree
 from ...geometry.points.visibility import seen_from
 from ...geometry.vectors import dot, length, unit
@@ -19,12 +20,19 @@ STAGES = ((32, 32, 0), (96, 8, 3), (500, 4, 8))  # probes, planes that are kept,
 LEAST_OVERLAP, MOST_DOUBT, EXACT = 0.6, 0.1, 0.3
 
 
-def mirrors_of(cloud: Cloud) -> list[Plane]:
-    """The planes that the points bear out: their images land on one another, or where no scanner could have seen."""
+@dataclass(frozen=True)
+class Symmetry:
+    mirrors: list[Plane]
+    mirrored: np.ndarray
+    """A mask of the cloud's points that have images."""
+
+
+def symmetry_of(cloud: Cloud) -> Symmetry | None:
+    """By the planes that the points bear out: their images land on one another, or where no scanner could have seen."""
     means = cloud.means.at_most(2 * SURVEYED)
     points, tree = means.points, KDTree(means.points)
     patches = cloud.patches if means is cloud.means else patches_of(tree, means.counts)
-    spacing, found = float(np.median(patches.spacings)), []
+    spacing, found, landed = float(np.median(patches.spacings)), [], []
     for plane in _candidates(tree, patches, spacing):
         images = plane.reflected(points)
         gaps, near = (each[:, 0] for each in tree.nearest(images))
@@ -36,18 +44,25 @@ def mirrors_of(cloud: Cloud) -> list[Plane]:
         overlap = np.average(~(new | off), weights=(length(images - points) > 2 * spacing) + 1e-9)
         if narrow + new.mean() < EXACT / np.sqrt(len(points)):
             # It adds no side, but few points are the better for being doubled.
-            return [plane] if means is cloud.means else []
-        if len(points) > SURVEYED and overlap > LEAST_OVERLAP + narrow and _hidden(images[new], points, spacing):
-            found.append(plane)
-    return found[:2]
+            return Symmetry([plane], np.ones(len(points), bool)) if means is cloud.means else None
+        if len(points) > SURVEYED and overlap > LEAST_OVERLAP + narrow:
+            landed.append(~(new | off) & (length(images - points) > 4 * spacing))
+            found += [plane] * _hidden(images[new], points, spacing)
+    if not found:
+        return None
+    # Many planes fit a round body. What none of them repeats, such as its handle, would get a twin from any.
+    repeated = (
+        smoothed(np.any(landed, axis=0), patches.near) > MOST_DOUBT if len(landed) > 2 else np.ones(len(points), bool)
+    )
+    return Symmetry(found[:2], repeated[tree.nearest(cloud.points)[1][:, 0]])
 
 
-def with_images(cloud: Cloud, mirrors: list[Plane]) -> Cloud:
+def with_images(cloud: Cloud, symmetry: Symmetry) -> Cloud:
     """Where many points were scanned, they are left to themselves."""
     tables, few = [cloud.with_outliers.table], len(cloud.points) <= 2 * SURVEYED
-    for plane in mirrors:
-        table, known = cloud.means.table.copy(), KDTree(np.concatenate(tables)[:, POINT])
-        table[:, POINT] = plane.reflected(cloud.points)
+    for plane in symmetry.mirrors:
+        table, known = cloud.means.table[symmetry.mirrored], KDTree(np.concatenate(tables)[:, POINT])
+        table[:, POINT] = plane.reflected(table[:, POINT])
         for column in (NORMAL, VIEW):
             table[:, column] = Plane(plane.up, 0.0).reflected(table[:, column])
         tables.append(table if few else table[known.distances(table[:, POINT]) > CHANCE_GAP * cloud.spacing_by_area])

@@ -6,7 +6,7 @@ import numpy as np
 from ...geometry.meshes.contouring import Contour
 from ...geometry.meshes.fairing import pull_of
 from ...geometry.meshes.intersections import untangled
-from ...geometry.meshes.skin import LONGEST_STEP, Skin
+from ...geometry.meshes.skin import Skin
 from ...geometry.meshes.triangles import Surface
 from ...geometry.vectors import dot
 from ..analysis.cloud import Cloud
@@ -17,6 +17,7 @@ from ..effort import Effort
 from .flattening import flat_faces
 
 # These are in lengths of the mesh's edges.
+SHRINKING_STEP = 0.3  # it leaves room for smoothing within the longest step
 REACH = 0.5  # beyond the noise: points farther off the surface are taken for strays
 # These are beside a point's pull of 1.
 SPRING, DAMPING = 0.0005, 0.02  # towards the network's surface, and towards where a vertex is
@@ -40,7 +41,7 @@ def drawn_onto(
     smoothing: float,
 ) -> Surface:
     skin, refuge = Skin(body.vertices, body.faces), body.refuge
-    shrinks = int(np.ceil(growth / (LONGEST_STEP * skin.edge)))
+    shrinks = int(np.ceil(growth / (SHRINKING_STEP * skin.edge)))
     for _ in range(shrinks):
         skin.move(0.5 * (skin.bends - skin.blurred(skin.bends)) - growth / shrinks)
     means = cloud.with_outliers.at_most(effort.means // 4)

@@ -1,7 +1,7 @@
 """Weighing what the occupancy network guesses, where no points bear it out.
 
 A guess is a connected part of the body that is far from the points. It is kept if the network's belief, summed
-along the scanned walls that hold it, pays a logit for each cell that it invents. It is kept or left out whole: half of
+along the scanned walls that hold it, pays for the surface that it invents. It is kept or left out whole: half of
 one would be a ragged lump, neither the body behind a scanned side nor the hollow of a thin shell.
 """
 
@@ -13,6 +13,7 @@ from ...model.occupancy import GROWTH
 from ..analysis.patches import CHANCE_GAP
 
 LEAST_REACH = 0.35  # in cells: a gap between points that may be chance
+PRICE = 0.6  # in logits, for each cell of invented surface
 REFUSAL = 30.0  # a logit that outweighs any belief
 
 
@@ -26,7 +27,7 @@ class Guesses:
         labels, count = ndimage.label(guessed)
         walls, openings = (guessed & ndimage.binary_dilation(each) for each in (inside & ~guessed, ~inside))
         support = np.bincount(labels[walls], logits[walls], count + 1)
-        left_out = guessed & (support < np.bincount(labels[openings], minlength=count + 1))[labels]
+        left_out = guessed & (support < PRICE * np.bincount(labels[openings], minlength=count + 1))[labels]
         self.inside = inside & ~left_out
         near_kept = ndimage.binary_dilation(guessed & ~left_out)
         self._refused = (ndimage.binary_dilation(left_out, iterations=2) & ~near_kept).astype(np.float32)

@@ -12,7 +12,7 @@ from ...model.occupancy import OccupancyNetwork
 from ...model.voxels import Grid, voxel_features
 
 MIRRORS = np.array([[1, 1, 1], [-1, -1, -1], [1, -1, -1], [-1, 1, 1], [-1, 1, -1], [1, -1, 1], [-1, -1, 1], [1, 1, -1]])
-SCEPTICISM = 0.4  # a logit: where it is unsure, an empty gap does less harm than a web
+SCEPTICISM = 0.6  # a logit: where it is unsure, an empty gap does less harm than a web
 DISPUTED = 0.003  # of the nodes that one of two images takes for inside: if the other denies more, the rest are asked
 
 
