@@ -42,7 +42,7 @@ def _with_thin_parts(plan: Plan, measured: Measurements, options: Options) -> tu
     cloud = measured.cloud
     if plan.method == WALLS:
         return _walled(plan, measured, options)
-    strands = strands_of(cloud, None, everywhere=True) if options.method == TUBES else None
+    strands = strands_of(cloud, lambda: None, everywhere=True) if options.method == TUBES else None
     if not (strands := measured.strands if options.method == "auto" and plan.method not in LANDS else strands):
         return _checked(plan, measured, options)
     body, followed = _rest(plan, measured.without(strands.hold), options)

@@ -88,7 +88,7 @@ class Measurements:
 
     @cached_property
     def strands(self) -> Strands | None:
-        return strands_of(self.cloud, self.up if self.classed or self.place > SURELY else None)
+        return strands_of(self.cloud, lambda: self.up if self.classed or self.place > SURELY else None)
 
     @cached_property
     def walls(self) -> Walls | None:

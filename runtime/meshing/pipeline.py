@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from ..errors import HyperFlowError
 from ..files.classes import GROUND, LAND, PLACE, class_numbers
 from ..files.scan import Scan
+from ..geometry.compiled.loops import together
 from ..geometry.meshes.components import joined, renumbered
 from ..geometry.meshes.decimation import with_face_count
 from ..geometry.meshes.triangles import Surface, as_triangles
@@ -80,6 +81,8 @@ def _meshes(scan: Scan, options: Options) -> list[FittedMesh]:
     if options.flow_only:
         plan, lights = Plan(FLOW, "it was asked for"), [flowing.flowed(evidence.clouds[0], models, options)]
     else:
+        if options.method == "auto":  # nearly every plan asks for these, and they are quicker side by side
+            together(lambda: measured[0].sides, lambda: (measured[0].walls, measured[0].strands, evidence.tree))
         plans, measured = _planned(measured, options)
         if options.detail:
             cells = _cells_for(plans[0], measured, options)

@@ -39,6 +39,13 @@ def each_in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> l
     return list(_pool().map(work, items))
 
 
+def together(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """For two steps that each leave a core idle much of the time. Either may share out work."""
+    with ThreadPoolExecutor(1) as beside:
+        later = beside.submit(second)
+        return first(), later.result()
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
     """Plain threads, because numba's own would be one more OpenMP runtime in the process."""

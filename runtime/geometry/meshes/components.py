@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..compiled.loops import compiled
+from ..compiled.loops import compiled, in_parallel
 from ..vectors import dot
 from .triangles import Surface, area_vectors
 
@@ -40,7 +40,10 @@ def joined(surfaces: list[Surface]) -> Surface:
 
 def border_edges(faces: np.ndarray) -> np.ndarray:
     """(n, 2): the edges that have a face on one side only."""
-    return _unpaired(*half_edges(faces, int(faces.max(initial=0)) + 1))
+    starts, ends = half_edges(faces, int(faces.max(initial=0)) + 1)
+    in_parallel(_unpaired, len(starts) - 1, starts, ends, alone := np.empty(len(ends), bool))
+    edges = np.flatnonzero(alone)
+    return np.c_[np.searchsorted(starts, edges, "right") - 1, ends[edges]]
 
 
 def half_edges(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -81,16 +84,13 @@ def _labelled(faces: np.ndarray, count: int) -> tuple[int, np.ndarray]:
 
 
 @compiled
-def _unpaired(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    found, count = np.empty((len(ends), 2), np.int32), 0
-    for vertex in range(len(starts) - 1):
+def _unpaired(start: int, stop: int, starts: np.ndarray, ends: np.ndarray, alone: np.ndarray) -> None:
+    for vertex in range(start, stop):
         for edge in range(starts[vertex], starts[vertex + 1]):
             paired = False
             for back in range(starts[ends[edge]], starts[ends[edge] + 1]):
                 paired |= ends[back] == vertex
-            found[count, 0], found[count, 1] = vertex, ends[edge]
-            count += not paired
-    return found[:count]
+            alone[edge] = not paired
 
 
 def without_pinches(vertices: np.ndarray, faces: np.ndarray) -> Surface:

@@ -1,5 +1,6 @@
 """Finding twigs, wires, railings and lattices: points that, seen from some distance, lie along lines."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,8 +32,8 @@ class Strands:
         return KDTree(np.concatenate([self.points, self.others])).nearest(points)[1][:, 0] < len(self.points)
 
 
-def strands_of(cloud: Cloud, up: np.ndarray | None, everywhere: bool = False) -> Strands | None:
-    """`up` is a place's. With `everywhere`, all the points are taken for strands."""
+def strands_of(cloud: Cloud, up: Callable[[], np.ndarray | None], everywhere: bool = False) -> Strands | None:
+    """`up` gives a place's. With `everywhere`, all the points are taken for strands."""
     if cloud.line_scanned and not everywhere:
         return None
     means = cloud.means.at_most(3 * FEW_PROBES)
@@ -40,8 +41,10 @@ def strands_of(cloud: Cloud, up: np.ndarray | None, everywhere: bool = False) ->
     patches = cloud.patches if means is cloud.means else patches_of(KDTree(points), means.counts)
     (radii, surface), near = _by_scale(means, patches), patches.near
     thin = radii < min(THINNEST, RESOLVED * cloud.spacing_by_area)
-    if up is not None and thin.any():  # far from a scanner, its rings on the ground lie too far apart to look flat
-        thin[thin] = ~bare_earth(points, up)(points[thin])
+    if (
+        thin.any() and (upwards := up()) is not None
+    ):  # far from a scanner, its rings on the ground lie too far apart to look flat
+        thin[thin] = ~bare_earth(points, upwards)(points[thin])
     fuzzy = len(points) > FEW_PROBES and cloud.rough_share > FOGGY and porosity_of(points) > POROUS
     chosen = np.full(len(points), everywhere or fuzzy)
     if thin.any() and not chosen.any():

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...appearance.colouring import colours_at
+from ...geometry.compiled.loops import together
 from ...geometry.meshes.components import Components, joined
 from ...geometry.meshes.triangles import Surface, area_vectors, as_triangles
 from ...geometry.points.kdtree import KDTree
@@ -53,7 +54,10 @@ def finished(
     cloud, placement, rows = evidence.clouds[0], evidence.clouds[0].placement, evidence.rows
     surfaces = [(mesh.vertices, as_triangles(mesh.faces)) for mesh in meshes]
     whole, probes = joined(surfaces), placement.undo(rows.probes(report.PROBES))
-    misses, count = report.misses_of(whole, probes), int(np.count_nonzero(rows.used))
+    count = int(np.count_nonzero(rows.used))
+    misses, gaps = together(
+        lambda: report.misses_of(whole, probes), lambda: [evidence.tree.distances(each.vertices) for each in meshes]
+    )
     spacings = evidence.gathered(
         lambda each: np.full(
             len(each.finest.table), each.spacing_by_area * each.placement.scale / placement.scale, "f4"
@@ -69,7 +73,7 @@ def finished(
         warnings += report.about_guesses([report.guess_of(joined(full), evidence.tree, cloud, base, spacings)])
     warnings += dict.fromkeys(evidence.notes)
 
-    def result(mesh: Mesh, surface: Surface, guess: report.Guess) -> FittedMesh:
+    def result(mesh: Mesh, surface: Surface, guess: report.Guess, distances: np.ndarray) -> FittedMesh:
         assert mesh.shape is not None
         return FittedMesh(
             vertices=placement.apply(mesh.vertices),
@@ -78,7 +82,7 @@ def finished(
             directions=mesh.directions,
             parts=mesh.parts,
             colours=evidence.colours_at(mesh.vertices),
-            distances=evidence.tree.distances(mesh.vertices).astype(float) * placement.scale,
+            distances=distances.astype(float) * placement.scale,
             model=Path(mesh.shape.model).stem,
             surface="solid" if closed else "open",
             method=plan.method,
@@ -92,4 +96,4 @@ def finished(
             warnings=tuple(warnings),
         )
 
-    return list(map(result, meshes, surfaces, guesses))
+    return list(map(result, meshes, surfaces, guesses, gaps))

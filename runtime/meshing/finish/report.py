@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import igl
 import numpy as np
 
-from ...geometry.meshes.triangles import Surface, area_vectors, face_centres, sample_by_area
+from ...geometry.meshes.triangles import Surface, area_vectors, sample_by_area
 from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import dot, length
 from ...limits import MIN_POINTS
@@ -42,11 +42,10 @@ class Guess:
 
 def misses_of(surface: Surface, probes: np.ndarray) -> Misses:
     vertices, faces = surface
-    centres = face_centres(vertices, faces)
-    # Only the faces with the nearest centres are searched, and the long ones, whose centres may be far from a point.
-    reaches = length(vertices[faces[:, 0]] - centres)
-    tried = reaches > 2 * np.median(thinned(reaches))
-    tried[KDTree(centres).nearest(probes, 5, slack=0.2)[1]] = True
+    # Only the faces round the nearest vertices are searched, and the long ones, whose corners may be far from a point.
+    sides, close = length(vertices.take(faces[:, 0], 0) - vertices.take(faces[:, 1], 0)), np.zeros(len(vertices), bool)
+    close[KDTree(vertices).nearest(probes, slack=0.2)[1]] = True
+    tried = (sides > 2 * np.median(thinned(sides))) | close[faces[:, 0]] | close[faces[:, 1]] | close[faces[:, 2]]
     squares, nearest, feet = igl.point_mesh_squared_distance(probes, vertices, near := faces[tried].astype(np.int64))
     return Misses(probes, np.sqrt(squares), dot(probes - feet, area_vectors(vertices, near[nearest])) < 0)
 

@@ -1,7 +1,6 @@
 """Flows for a cloud: one that is the whole answer, or a sketch of a surface that was found without it."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 from ...checkpoints.catalogue import GENERAL
 from ...checkpoints.checkpoint import Model
 from ...checkpoints.loading import load_all, terms_of
+from ...geometry.compiled.loops import together
 from ...geometry.meshes.triangles import Surface, sample_by_area
 from ...geometry.placement import Placement
 from ...geometry.points.frames import bounding_ball
@@ -61,10 +61,10 @@ def carried(
     """The flowed sphere, carried on to a solid. `colour` gives the colours of places on that."""
     random, steps = np.random.default_rng(options.seed), options.effort.fit_steps // CARRIED
     points = random.permutation(sample_by_area(*solid, MAX_TARGETS, random)[0])
-    with ThreadPoolExecutor(1) as beside:  # its loops let go of the interpreter's lock
-        wrapping = beside.submit(wrapped, solid, options.effort)
-        shape = _shape(points, 0.0, models, steps // 4, options, random, lambda _: None)
-        detail = wrapping.result()
+    shape, detail = together(
+        lambda: _shape(points, 0.0, models, steps // 4, options, random, lambda _: None),
+        lambda: wrapped(solid, options.effort),
+    )
     shape = fitted_to_detail(shape, replace(detail, colours=colour(detail.points)), steps, random)
     faces = options.faces or len(detail.faces) // (1 + options.quads)
     return triangulate(shape, faces, quads=options.quads, device=options.device)

@@ -19,7 +19,6 @@ FLAT_FACE, FLAT_WALL = 0.985, 0.95
 # These are in point spacings.
 TRUSTED = 0.6
 SHEET_REACH = 1.25
-OUTSIDE = 0.2  # a winding
 DEPTH_TRUST = 0.95  # straight before or behind points, their plane holds much farther than beside them
 
 
@@ -132,16 +131,14 @@ def _close_gaps(
 ) -> None:  # fmt: skip
     for index in range(start, stop):
         place, gap = row(queries, index), np.inf
-        slope, value = slope_and_value(values, scaled(minus(place, (origin[0], origin[1], origin[2])), 1 / coarse))
-        # Behind a few flipped normals a spike would grow, out where nothing is enclosed.
-        trust = 0.0 if planes[index, 3] < -cell and value < OUTSIDE else DEPTH_TRUST
         for rank in range(near.shape[1]):
             other = near[index, rank]
-            beside = np.sqrt(max(distances[index, rank] ** 2 - trust * planes[index, 3] ** 2, 0.0))
+            beside = np.sqrt(max(distances[index, rank] ** 2 - DEPTH_TRUST * planes[index, 3] ** 2, 0.0))
             gap = min(gap, beside / max(spacings[other] * (1 if clean[other] else TRUSTED), cell))
         doubt = min(max((gap - TRUSTED) / (CHANCE_GAP - TRUSTED), 0.0), 1.0)
         if doubt > 0:
             doubt = doubt * doubt * (3 - 2 * doubt)
+            slope, value = slope_and_value(values, scaled(minus(place, (origin[0], origin[1], origin[2])), 1 / coarse))
             height = min(max((0.5 - value) / np.sqrt(inner(slope, slope) + 1e-6), -3.0), 3.0) * coarse
             put(planes, index, normalised(plus(scaled(row(planes, index), 1 - doubt), normalised(slope), -doubt)))
             planes[index, 3] += doubt * (height - planes[index, 3])

@@ -8,11 +8,13 @@ import numpy as np
 from ...geometry.meshes.contouring import contour
 from ...geometry.meshes.intersections import untangled
 from ...geometry.meshes.triangles import Surface
+from ...geometry.points.kdtree import KDTree
+from ..analysis.patches import NEIGHBOURS
 from ..effort import Effort
-from .fields import solid_field
+from .fields import OrientedPoints, solid_field
 from .oriented import Layout, cell_for, without_crumbs
 from .polishing import PULL, polished
-from .winding import Winding, levelled, winding_of
+from .winding import MOST_OFFSET, Winding, levelled, winding_of
 
 WINDING_CELLS = 11  # for each cell that the surface may cross
 SURVEY_CELLS = 150_000
@@ -53,16 +55,25 @@ def footprint_of(enclosure: Enclosure, spacing: float) -> np.ndarray:
     return enclosure.layout.frame.apply(queries[winding.at(queries) > 0.6])
 
 
+def _without_flips(cloud: OrientedPoints, winding: Winding) -> OrientedPoints:
+    """A few flipped normals beside a sharp edge would grow a spike. The winding falls along all but those and thin parts'."""
+    steps = cloud.normals * np.float32(winding.cell)
+    doubtful = winding.at(cloud.points - steps) - winding.at(cloud.points + steps) < MOST_OFFSET / 2
+    if doubtful.sum() > 2 * NEIGHBOURS:  # on a thin part they are most of the points, and so lie as close as those do
+        reaches = KDTree(some := cloud.points[doubtful]).nearest(some, 2 * NEIGHBOURS, slack=0.2)[0][:, -1]
+        doubtful[doubtful] = np.pi * np.square(reaches / cloud.spacings[doubtful]) > 4 * NEIGHBOURS
+    return cloud.only(~doubtful) if doubtful.any() else cloud
+
+
 def solid_of(enclosure: Enclosure, lid: float, effort: Effort, smoothing: float) -> Surface:
     """`lid` is the height of a flat top, or infinite."""
     layout, floor = enclosure.layout, 0.0 if enclosure.floored else -np.inf
     cell = cell_for(layout.area, layout.finest, effort)
-    field = partial(solid_field, cloud=layout.points, winding=enclosure.winding, cell=cell, ends=(floor, lid))
+    points = _without_flips(layout.points, enclosure.winding)
+    field = partial(solid_field, cloud=points, winding=enclosure.winding, cell=cell, ends=(floor, lid))
     rough = contour(field, layout.points.points, cell, area=layout.area)
     rough.pinned[np.minimum(rough.vertices[:, 2] - floor, lid - rough.vertices[:, 2]) < 0.01 * cell] = True
     vertices, faces = rough.vertices, rough.faces
     vertices = polished((vertices, faces), layout.points.points, cell, PULL, smoothing, rough.pinned, True)
-    vertices, faces = without_crumbs(
-        (untangled(vertices, faces, rough.refuge), faces), layout.points, cell, closed=True
-    )
+    vertices, faces = without_crumbs((untangled(vertices, faces, rough.refuge), faces), points, cell, closed=True)
     return layout.frame.apply(vertices), faces
