@@ -176,7 +176,7 @@ class HYPERFLOW_OT_bake(BakeOptions, JobOperator):
 
 
 def _show(data: bpy.types.Mesh, material: Any) -> bool:
-    """In the used slots that are ours, or else in a new one. Faces that the user has shared among several stay there."""
+    """In the used slots that are ours, or else in a new one. Faces that the user has shared out stay as they are."""
     slots = np.zeros(len(data.polygons), np.int32)
     data.polygons.foreach_get("material_index", slots)
     ours = [slot for slot in np.unique(slots).tolist() if slot < len(data.materials) and is_ours(data.materials[slot])]

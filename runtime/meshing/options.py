@@ -148,7 +148,7 @@ class Options:
         return self.topology == "parts" or not self.fit
 
     def cell_in(self, cloud: Cloud) -> float | None:
-        """The detail in the cloud's unit ball. Finer than its points it holds nothing new, and too coarse nothing at all."""
+        """The detail in the cloud's unit ball, within what its points can show."""
         return self.detail and max(min(self.detail / cloud.placement.scale, COARSEST_DETAIL), cloud.raw_spacing / 2)
 
     @property

@@ -90,7 +90,7 @@ def morph(
 def _detailed_keys(
     ends: list[Shape], path: list[Shape], moments: list[tuple[int, float]], sphere: Mesh, device: str
 ) -> tuple[list[np.ndarray], np.ndarray | None]:
-    """Each end's detail is an offset from its own flow, which rides on the flows between and fades along the way."""
+    """Each end's detail is an offset from its own flow, which fades along the way."""
     plain, offsets, colours, card = sphere.vertices * SPHERE_RADIUS, [], [], choose_device(device)
     for end in ends:
         detail = end.detail and detail_at(end.detail, sphere.vertices, sphere.faces)

@@ -99,7 +99,7 @@ def shells(
 
 
 def _offset(middle: Mesh, growths: np.ndarray) -> list[Mesh]:
-    """Along its normals, as far as a ball of its thickness would grow. Flowed copies of a detail would cut each other."""
+    """Along its normals, as far as a ball of its thickness would grow. Flowed copies would cut each other."""
     vertices, faces = middle.vertices - middle.vertices[0], as_triangles(middle.faces)
     radius = 3 * Components(vertices, faces).volumes.sum() / length(area_vectors(vertices, faces)).sum()
     steps = radius * vertex_normals(vertices, faces)

@@ -120,7 +120,7 @@ def test_flat_walls_take_few_faces_unless_their_colours_need_more():
     checks = np.repeat(255 * (np.floor(points * 2 + 0.3).sum(axis=1, keepdims=True) % 2), 3, axis=1).astype(np.uint8)
     coloured = hyperflow.mesh(noisy(points, 0.002), normals=normals, colours=checks)
     assert (
-        len(plain.faces) < len(points) / 4
+        len(plain.faces) < len(points) / 5
         and len(coloured.faces) > 3 * len(plain.faces)
         and distances(points[::20], plain).mean() < 0.0015
     )

@@ -10,7 +10,7 @@ from .components import joined, renumbered, without_pinches
 from .holes import patched
 from .triangles import Surface
 
-TOLERANCE = 0.015  # what a collapse may cost: an area in square cells, times its square move
+TOLERANCE = 0.03  # what a collapse may cost: an area in square cells, times its square move
 SHADES = 50.0  # a change of colour by so many of 255 costs as much as a move of a cell
 
 
@@ -26,7 +26,7 @@ class Piece:
     """A mask of the vertices that another piece may have too."""
 
     def with_gaps(self, gaps: np.ndarray) -> "Piece":
-        """Each vertex's distance from the points, in spacings, counts as a colour, so a patch keeps vertices to show it."""
+        """The distance from the points, in spacings, counts as a colour, so a patch keeps vertices to show it."""
         shades = SHADES * np.log(gaps.clip(3))[:, None] * [1, 0, 0]
         return replace(self, colours=shades if self.colours is None else self.colours + shades)
 
@@ -84,7 +84,7 @@ def _collapsed(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """In cells. Gives the old numbers of the vertices that are left, their places, and the faces."""
     mesh = Collapsing(vertices, faces, Rules(1e-8, upwards=upwards), values, fixed)
-    while len(mesh.sweep(0, TOLERANCE)) > len(mesh.faces) / 100:
+    while len(mesh.sweep(0, TOLERANCE)) > len(mesh.faces) / 40:
         pass
     used, faces = renumbered(mesh.faces)
     return used, mesh.vertices[used], faces

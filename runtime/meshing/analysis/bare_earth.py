@@ -1,4 +1,4 @@
-"""Telling the ground from plants and buildings in a scan from the air: the morphological filter of Pingel et al. (2013)."""
+"""Telling the ground from plants and buildings, from the air: the morphological filter of Pingel et al. (2013)."""
 
 from collections.abc import Callable
 

@@ -59,7 +59,7 @@ def fitted(
 
 
 def fitted_to_detail(shape: Shape, detail: Detail, steps: int, random: np.random.Generator) -> Shape:
-    """The flow says which way round the sphere the detail lies, and is then brought close to it, direction by direction."""
+    """The flow says which way round the sphere the detail lies, and is then brought close to it."""
     field, points = flows_of(shape), shape.placement.undo(detail.points)
     assert isinstance(field, VelocityField)
     rows = random.integers(len(points), size=(steps + 1, SAMPLES))

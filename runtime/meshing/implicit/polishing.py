@@ -20,7 +20,7 @@ def polished(
     smooths them, and if they are `pinned` the points do not move them either."""
     vertices, faces, smooth = surface[0].astype(np.float32), surface[1], (~slack).astype(np.float32)
     membrane, nearest = Membrane(faces, len(vertices)), KDTree(vertices).nearest(points, slack=0.3)[1][:, 0]
-    counts, stiffness = np.ones(len(nearest), np.float32), max(smoothing**3, 0.3) * smooth
+    counts, stiffness = np.ones(len(nearest), np.float32), max(smoothing**3, 0.15) * smooth
     rounds, free, longest = round(SOLVER_ROUNDS * max(smoothing, 1)), 1 - pinned * (1 - smooth), 0.7 * reach * cell
     for _ in range(ROUNDS):
         normals = unit(membrane.mean @ vertex_normals(vertices, faces))

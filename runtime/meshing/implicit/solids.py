@@ -56,12 +56,13 @@ def footprint_of(enclosure: Enclosure, spacing: float) -> np.ndarray:
 
 
 def _without_flips(cloud: OrientedPoints, winding: Winding) -> OrientedPoints:
-    """A few flipped normals beside a sharp edge would grow a spike. The winding falls along all but those and thin parts'."""
+    """A few flipped normals beside a sharp edge would grow a spike. The winding does not fall along those."""
     steps = cloud.normals * np.float32(winding.cell)
-    doubtful = winding.at(cloud.points - steps) - winding.at(cloud.points + steps) < MOST_OFFSET / 2
+    behind, before = winding.at(cloud.points - steps), winding.at(cloud.points + steps)
+    doubtful = (behind - before < MOST_OFFSET / 2) & (behind + before > MOST_OFFSET / 4)  # round a leaf it is near 0
     if doubtful.sum() > 2 * NEIGHBOURS:  # on a thin part they are most of the points, and so lie as close as those do
         reaches = KDTree(some := cloud.points[doubtful]).nearest(some, 2 * NEIGHBOURS, slack=0.2)[0][:, -1]
-        doubtful[doubtful] = np.pi * np.square(reaches / cloud.spacings[doubtful]) > 4 * NEIGHBOURS
+        doubtful[doubtful] = np.pi * np.square(reaches / cloud.spacings[doubtful]) > 7 * NEIGHBOURS
     return cloud.only(~doubtful) if doubtful.any() else cloud
 
 

@@ -27,7 +27,7 @@ FOLIAGE = 0.38  # the roughness round a point that is pressed flat. Averaged wid
 PRESSING_ROUNDS = 40  # fewer leave trees as flakes
 RELIEF_POINTS, RELIEF_SOFTENING = 24, 0.3
 MOST_PRESSED = 2.0  # the smoothing beyond which nothing more is pressed
-SUPPLENESS = 0.7  # of a solid's smoothing, because a place's things are small beside its cells
+SUPPLENESS = 0.55  # of a solid's smoothing, because a place's things are small beside its cells
 
 
 def traced(

@@ -21,7 +21,7 @@ PLINTH = 0.03  # of its longest side: how thick a block is under its lowest poin
 
 
 class Land:
-    """Of the means of the ground, and perhaps of its buildings. With `topmost`, the first may hold trees and roofs too."""
+    """Of the ground's means, and perhaps its buildings'. With `topmost`, the first may hold trees and roofs too."""
 
     def __init__(self, clouds: list[VoxelCloud], up: np.ndarray, cell: float, topmost: bool) -> None:
         everything = np.concatenate([each.points for each in clouds])
