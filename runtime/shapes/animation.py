@@ -116,7 +116,7 @@ def grow(
     quads: bool = False,
     device: str = "auto",
 ) -> Animation:
-    """The flow from the sphere to the shape, with a key at the end of each stage and at its detail. Parts overlap, each whole."""
+    """The flow from the sphere to the shape, with a key after each stage and for its detail. Parts overlap, whole."""
     check_faces(faces or DEFAULT_FACES)
     shape = shape_of(subject, model, device, commercial_only)
     faces = faces_for([shape], faces)

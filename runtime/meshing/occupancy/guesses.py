@@ -13,7 +13,7 @@ from ...model.occupancy import GROWTH
 from ..analysis.patches import CHANCE_GAP
 
 LEAST_REACH = 0.35  # in cells: a gap between points that may be chance
-PRICE = 0.6  # in logits, for each cell of invented surface
+PRICE = 1.0  # in logits, for each cell of invented surface
 REFUSAL = 30.0  # a logit that outweighs any belief
 
 
