@@ -24,6 +24,7 @@ from ..compiled.tuples import (
     scaled,
     times,
 )  # fmt: skip
+from .components import fans_of
 
 LEAST_TURN = 0.3  # the cosine between a face's normals before and after
 
@@ -78,20 +79,6 @@ class Collapsing:
     @property
     def is_stuck(self) -> bool:
         return not (self._stale.any() or np.isfinite(self._costs).any())
-
-
-@compiled
-def fans_of(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Where each vertex's run starts, and its corners, each as 3 * face + place."""
-    starts, corners = np.zeros(count + 2, np.int32), np.empty(faces.size, np.int32)
-    for vertex in faces.ravel():
-        starts[vertex + 2] += 1
-    for vertex in range(count):
-        starts[vertex + 2] += starts[vertex + 1]
-    for corner, vertex in enumerate(faces.ravel()):
-        corners[starts[vertex + 1]] = corner
-        starts[vertex + 1] += 1
-    return starts[:-1], corners
 
 
 @compiled

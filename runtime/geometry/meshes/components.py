@@ -48,21 +48,23 @@ def border_edges(faces: np.ndarray) -> np.ndarray:
 
 def half_edges(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
     """Where each vertex's run starts, and the ends of the edges that leave it in the faces' direction."""
-    return _sorted_half_edges(np.require(faces, np.int64, ["C", "W"]), vertex_count)
+    faces = np.require(faces, np.int32, ["C", "W"])
+    starts, corners = fans_of(faces, vertex_count)
+    return starts, np.roll(faces, -1, axis=1).take(corners)
 
 
 @compiled
-def _sorted_half_edges(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    starts, ends = np.zeros(count + 2, np.int32), np.empty(faces.size, np.int32)
+def fans_of(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each vertex's run starts, and its corners, each as 3 * face + place."""
+    starts, corners = np.zeros(count + 2, np.int32), np.empty(faces.size, np.int32)
     for vertex in faces.ravel():
         starts[vertex + 2] += 1
     for vertex in range(count):
         starts[vertex + 2] += starts[vertex + 1]
-    for face in range(len(faces)):
-        for corner in range(faces.shape[1]):
-            ends[starts[faces[face, corner] + 1]] = faces[face, (corner + 1) % faces.shape[1]]
-            starts[faces[face, corner] + 1] += 1
-    return starts[:-1], ends
+    for corner, vertex in enumerate(faces.ravel()):
+        corners[starts[vertex + 1]] = corner
+        starts[vertex + 1] += 1
+    return starts[:-1], corners
 
 
 @compiled

@@ -25,8 +25,8 @@ from ..compiled.tuples import (
 )  # fmt: skip
 from ..points.kdtree import KDTree
 from ..vectors import unit
-from .collapsing import Collapsing, Rules, fans_of, others_at
-from .components import renumbered
+from .collapsing import Collapsing, Rules, others_at
+from .components import fans_of, renumbered
 
 EVEN_AREAS = 4.0  # how much an uneven area costs, beside stretch
 MOVES, MOST_SWEEPS = 40_000, 40  # of single vertices, after each batch

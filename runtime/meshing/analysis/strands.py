@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,11 @@ class Strands:
     """Whether noise is wider than the strands, which then show only as ridges in a fog."""
 
     def hold(self, points: np.ndarray) -> np.ndarray:
-        return KDTree(np.concatenate([self.points, self.others])).nearest(points)[1][:, 0] < len(self.points)
+        return self._tree.nearest(points)[1][:, 0] < len(self.points)
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(np.concatenate([self.points, self.others]))
 
 
 def strands_of(cloud: Cloud, up: Callable[[], np.ndarray | None], everywhere: bool = False) -> Strands | None:

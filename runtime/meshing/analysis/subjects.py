@@ -7,7 +7,6 @@ import numpy as np
 
 from ...geometry.meshes.components import Components
 from ...geometry.points.frames import axes_across
-from ...geometry.points.kdtree import KDTree
 from ...geometry.vectors import dot, length, sums_by, unit
 from ...limits import MIN_POINTS
 from ..plan import ONE_SIDED
@@ -105,7 +104,7 @@ class Things:
 
     def only(self, rows: Rows, kept: np.ndarray) -> tuple[Rows, Plane | None]:
         """The rows of the masked points, and the plane that those stand on, in the user's space."""
-        placement, tree = self.cloud.placement, KDTree(self.cloud.points)
+        placement, tree = self.cloud.placement, self.cloud.tree
 
         def is_kept(points: np.ndarray) -> np.ndarray:
             gaps, nearest = (each[:, 0] for each in tree.nearest(placement.undo(points), slack=0.5))

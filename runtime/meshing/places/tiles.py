@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from ...geometry.compiled.hashing import BITS, MIDDLE
-from ...geometry.meshes.collapsing import fans_of
+from ...geometry.meshes.components import fans_of
 from ...geometry.meshes.contouring import Field
 from ...geometry.meshes.stitching import Piece
 from ...geometry.placement import Placement

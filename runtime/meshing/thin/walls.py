@@ -94,8 +94,8 @@ def _trimmed(sheet: Surface, points: np.ndarray) -> Surface:
 
 def _thickened(vertices: np.ndarray, faces: np.ndarray, borders: np.ndarray, halves: np.ndarray) -> Surface:
     """Each vertex goes as far both ways as moves all its faces by their half thickness, so folds are mitred."""
-    normals, count = unit(area_vectors(vertices, faces)), len(vertices)
-    weighted = area_vectors(vertices, faces)
+    weighted, count = area_vectors(vertices, faces), len(vertices)
+    normals = unit(weighted)
     squares = to_vertices(faces, (weighted[:, :, None] * normals[:, None]).reshape(-1, 9), count).reshape(-1, 3, 3)
     ridge = np.trace(squares, axis1=1, axis2=2)[:, None] / NEIGHBOURS + 1e-30
     sums = to_vertices(faces, weighted, count)
