@@ -21,6 +21,11 @@ def user_folder() -> Path:
     return Path(bpy.utils.extension_path_user(ADDON, create=True))
 
 
+def trained_folder() -> Path:
+    """Outside the add-on's own folder, which Blender deletes with it."""
+    return Path(bpy.utils.user_resource("DATAFILES", path="hyperflow_models"))
+
+
 def log_path() -> Path:
     return user_folder() / "log.txt"
 

@@ -1,4 +1,4 @@
-"""The models on offer: the bundled ones, and those that the user added in the preferences."""
+"""The models on offer: the bundled ones, those trained in Blender, and those added in the preferences."""
 
 import zlib
 from functools import lru_cache
@@ -10,7 +10,7 @@ import bpy
 from ..runtime.checkpoints.card import Card, read_header
 from ..runtime.checkpoints.catalogue import SUFFIX, bundled_paths, chosen_by
 from ..runtime.errors import HyperFlowError
-from .installation import preferences
+from .installation import preferences, trained_folder
 from .thumbnails import icon_of
 
 AUTO, ALL, FIRST = "auto", "all", "vessel"
@@ -21,7 +21,7 @@ _named_by_scripts: set[str] = set()
 
 def available() -> dict[str, Path]:
     """Files by the name that the worker takes: a bundled model's own, or a path."""
-    found = bundled_paths()
+    found = bundled_paths() | {str(file): file for file in sorted(trained_folder().glob(f"*{SUFFIX}"))}
     for entry in preferences().own_models:
         if entry.path:
             path = Path(bpy.path.abspath(entry.path))
@@ -38,6 +38,16 @@ def for_worker(choice: str) -> dict[str, Any]:
     else:
         _named_by_scripts.add(str(model))
     return {"model": model, "commercial_only": preferences().commercial_only}
+
+
+def knowing(choice: str) -> dict[str, Any]:
+    """Likewise for the user's own meshes, on which auto tries the categories too, and all of the user's models."""
+    if choice.lower() != AUTO:
+        return for_worker(choice)
+    cards = {name: card for name, path in available().items() if isinstance(card := card_of(path), Card)}
+    return for_worker(choice) | {
+        "model": [name for name, card in cards.items() if card.commercial_use or name not in bundled_paths()]
+    }
 
 
 def own_files() -> list[str]:

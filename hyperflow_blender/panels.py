@@ -54,6 +54,12 @@ def _draw_terms(layout: Any, context: Any, model: str) -> None:
         draw_text(layout, context, card, "ERROR")
 
 
+def _split_column(layout: Any) -> Any:
+    column = layout.column()
+    column.use_property_split, column.use_property_decorate = True, False
+    return column
+
+
 def _has_runtime() -> bool:
     return bool(chosen_python()) or private_python().exists()
 
@@ -68,8 +74,7 @@ class SidebarPanel(bpy.types.Panel):
         return _has_runtime()
 
     def properties(self, owner: Any, *names: str, layout: Any = None) -> None:
-        column = (layout or self.layout).column()
-        column.use_property_split, column.use_property_decorate = True, False
+        column = _split_column(layout or self.layout)
         for name in names:
             column.prop(owner, name)
 
@@ -107,9 +112,7 @@ class HYPERFLOW_PT_mesh(SidebarPanel):
         header.label(text="More")
         if body:
             quads = ["quads", "multiresolution"] if settings.topology == "sphere" else []
-            crop = body.column()
-            crop.use_property_split, crop.use_property_decorate = True, False
-            crop.prop_search(settings, "box", context.scene, "objects")
+            _split_column(body).prop_search(settings, "box", context.scene, "objects")
             self.properties(settings, "smoothing", "split", "size", "resolution", "method", "mirror", layout=body)
             self.properties(settings, "trim", "distances", "topology", *quads, "fit", "model", layout=body)
             _draw_terms(body, context, settings.model)
@@ -200,11 +203,29 @@ class HYPERFLOW_PT_generate(SidebarPanel):
     def draw(self, context: Any) -> None:
         settings = context.scene.hyperflow.generate
         self.layout.template_icon_view(settings, "model", show_labels=True, scale=6, scale_popup=5)
-        self.properties(
-            settings, "model", "count", "seed", "variety", "resolution", "quads", "real_size", "part_materials"
-        )
+        self.properties(settings, "model")
+        _split_column(self.layout).prop_search(settings, "like", bpy.data, "collections")
+        self.properties(settings, "count", "seed", "variety")
         _draw_terms(self.layout, context, settings.model)
         self.layout.operator("hyperflow.generate", icon="ADD")
+        header, body = self.layout.panel("hyperflow_generate_more", default_closed=True)
+        header.label(text="More")
+        if body:
+            body.active = not settings.like
+            self.properties(settings, "resolution", "quads", "real_size", "part_materials", layout=body)
+
+
+class HYPERFLOW_PT_train(SidebarPanel):
+    bl_label = "Train a Model"
+    bl_options: ClassVar[set[str]] = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        settings = context.scene.hyperflow.train
+        _split_column(self.layout).prop_search(settings, "collection", bpy.data, "collections")
+        self.properties(settings, "minutes", "commercial_use")
+        if not draw_job(self.layout):
+            self.layout.operator("hyperflow.train", icon="PLAY")
+        self.layout.operator("hyperflow.export_training", icon="EXPORT").collection = settings.collection
 
 
 class HYPERFLOW_PT_tools(SidebarPanel):
@@ -218,7 +239,6 @@ class HYPERFLOW_PT_tools(SidebarPanel):
             box = self.layout.box()
             box.operator(operator)
             self.properties(settings, *names, layout=box)
-        self.layout.operator("hyperflow.export_training", icon="EXPORT")
 
 
 TOOLS = {
@@ -263,6 +283,7 @@ CLASSES = (
     HYPERFLOW_PT_align,
     HYPERFLOW_PT_asset,
     HYPERFLOW_PT_generate,
+    HYPERFLOW_PT_train,
     HYPERFLOW_PT_tools,
     HYPERFLOW_MT_tools,
 )

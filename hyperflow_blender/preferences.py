@@ -7,7 +7,7 @@ import bpy
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, IntProperty, StringProperty
 
 from . import models
-from .installation import ADDON, preferences, private_python
+from .installation import ADDON, preferences, private_python, trained_folder
 from .panels import draw_install, draw_job, draw_text
 
 
@@ -67,6 +67,10 @@ class Preferences(bpy.types.AddonPreferences):
             if entry.path and not path.is_dir() and isinstance(problem := models.card_of(path), str):
                 draw_text(own, context, problem, "ERROR")
         own.operator(HYPERFLOW_OT_add_model.bl_idname, icon="ADD")
+        if trained_folder().exists():
+            own.operator("wm.path_open", text="Show Trained Models", icon="FILE_FOLDER").filepath = str(
+                trained_folder()
+            )
 
 
 class HYPERFLOW_OT_add_model(bpy.types.Operator):

@@ -7,7 +7,7 @@ import bpy
 from bpy.props import PointerProperty, StringProperty
 
 from . import panels, preferences, settings, thumbnails, worker
-from .operators import aligning, base, importing, meshing, results, runtime, shapes, training_export
+from .operators import aligning, base, importing, meshing, results, runtime, shapes, training
 
 CLASSES = (
     *preferences.CLASSES,
@@ -28,7 +28,8 @@ CLASSES = (
     shapes.HYPERFLOW_OT_resample,
     importing.HYPERFLOW_OT_import_cloud,
     importing.HYPERFLOW_FH_cloud,
-    training_export.HYPERFLOW_OT_export_training,
+    training.HYPERFLOW_OT_train,
+    training.HYPERFLOW_OT_export_training,
     runtime.HYPERFLOW_OT_install_runtime,
     runtime.HYPERFLOW_OT_remove_runtime,
     runtime.HYPERFLOW_OT_check_runtime,

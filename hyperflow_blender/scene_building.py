@@ -49,8 +49,7 @@ def add_object(
     data.hyperflow.pieces, data.hyperflow.volume = result.values.get("pieces", 0), result.values.get("volume", 0.0)
     obj = bpy.data.objects.new(name, data)
     obj.location = location
-    shared = set(beside.users_collection if beside else ())
-    homes = [each for each in (context.collection, *_in_view(context.view_layer.layer_collection)) if not each.library]
+    shared, homes = set(beside.users_collection if beside else ()), homes_in(context)
     next((each for each in homes if each in shared), homes[0]).objects.link(obj)
     if beside is not None and OFFSET_PROPERTY in beside:
         obj[OFFSET_PROPERTY] = list(beside[OFFSET_PROPERTY])
@@ -76,6 +75,11 @@ def add_object(
         )
         data.hyperflow.sphere, data.hyperflow.stored = result.values["sphere"], str(arrays["stored"].data, "ascii")
     return obj
+
+
+def homes_in(context: Any) -> list[Any]:
+    """The collections that can take a new object, with the active one first."""
+    return [each for each in (context.collection, *_in_view(context.view_layer.layer_collection)) if not each.library]
 
 
 def _in_view(layer: Any) -> list[Any]:
@@ -131,9 +135,14 @@ def take_mesh_of(original: Any, bent: Any) -> None:
         made, bent.data = bent.data, original.data.copy()
         bent.data.attributes["position"].data.foreach_set("vector", positions(made).ravel())
         bent.data.update()
-        for name in bent.data.hyperflow.bl_rna.properties.keys()[1:]:  # they describe the original
-            bent.data.hyperflow.property_unset(name)
+        forget_result(bent.data)
         bpy.data.meshes.remove(made)
+
+
+def forget_result(copy: Any) -> None:
+    """What a mesh has from HyperFlow describes its original."""
+    for name in copy.hyperflow.bl_rna.properties.keys()[1:]:
+        copy.hyperflow.property_unset(name)
 
 
 def add_shape_keys(obj: Any, keys: np.ndarray, slider: str, start: float) -> None:

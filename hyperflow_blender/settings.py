@@ -181,6 +181,10 @@ class MeshOptions:
 
 
 class GenerateOptions:
+    like: StringProperty(
+        name="Like",
+        description="A collection. Each shape is then made of its meshes, with their polygons, UVs and materials",
+    )
     count: _count(4)
     seed: _seed()
     variety: FloatProperty(
@@ -199,6 +203,23 @@ class GenerateOptions:
     )
     part_materials: BoolProperty(
         name="Part Materials", description="Give each kind of part a material, which all of the model's shapes share"
+    )
+
+
+class TrainOptions:
+    collection: StringProperty(name="Collection", description="The shapes to learn from. Empty means the active one")
+    minutes: FloatProperty(
+        name="Minutes",
+        description="How long to train",
+        default=10.0,
+        min=0.01,
+        max=10_000.0,
+        soft_min=2.0,
+        precision=0,
+        step=100,
+    )
+    commercial_use: BoolProperty(
+        name="Commercial Use", description="These shapes are yours, or their licence allows commercial work"
     )
 
 
@@ -258,6 +279,10 @@ class GenerateSettings(GenerateOptions, bpy.types.PropertyGroup):
     )
 
 
+class TrainSettings(TrainOptions, bpy.types.PropertyGroup):
+    pass
+
+
 class ToolSettings(
     SurfaceOptions, MorphOptions, VariationOptions, ShellOptions, ResampleOptions, BakeOptions, bpy.types.PropertyGroup
 ):
@@ -267,6 +292,7 @@ class ToolSettings(
 class SceneSettings(bpy.types.PropertyGroup):
     mesh: PointerProperty(type=MeshSettings, description="The settings of HyperFlow Mesh")
     generate: PointerProperty(type=GenerateSettings, description="The settings of Generate")
+    train: PointerProperty(type=TrainSettings, description="The settings of Train")
     tools: PointerProperty(type=ToolSettings, description="The settings of the shape tools")
 
 
@@ -295,4 +321,4 @@ class ResultData(bpy.types.PropertyGroup):
     quads: _quads()
 
 
-CLASSES = (MeshSettings, GenerateSettings, ToolSettings, SceneSettings, ResultData)
+CLASSES = (MeshSettings, GenerateSettings, TrainSettings, ToolSettings, SceneSettings, ResultData)

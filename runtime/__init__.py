@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .errors import FitWarning as FitWarning
     from .errors import HyperFlowError as HyperFlowError
     from .errors import TermsWarning as TermsWarning
+    from .files.artwork import read_artwork as read_artwork
     from .files.reading import read_scan as read_scan
     from .files.scan import Scan as Scan
     from .files.writing import write_mesh as write_mesh
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from .meshing.pipeline import mesh as mesh
     from .model.triangulation import sample_points as sample_points
     from .model.triangulation import triangulate as triangulate
+    from .results.artwork import Artwork as Artwork
     from .results.shape import FittedMesh as FittedMesh
     from .results.shape import Mesh as Mesh
     from .results.shape import Shape as Shape
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Alignment": "alignment.aligning",
     "Animation": "shapes.animation",
+    "Artwork": "results.artwork",
     "Card": "checkpoints.card",
     "Comparison": "alignment.comparing",
     "FitWarning": "errors",
@@ -59,6 +62,7 @@ _HOMES = {
     "mesh": "meshing.pipeline",
     "models": "checkpoints.catalogue",
     "morph": "shapes.animation",
+    "read_artwork": "files.artwork",
     "read_scan": "files.reading",
     "remesh": "meshing.finish.resolution",
     "resample": "shapes.derivatives",

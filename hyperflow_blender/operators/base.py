@@ -130,7 +130,9 @@ class JobOperator(bpy.types.Operator):
             return {"PASS_THROUGH"}
         job.advance(wait=False)
         while job.previews:
-            task, message = job.previews.pop()
+            task, message = job.previews.pop(0)
+            if len(job.tasks) == 1:  # it takes the place of its last
+                preview.clear()
             preview.show(message.arrays["vertices"] + task.location, message.arrays["faces"])
             _show_status(None)
         if not job.finished:

@@ -1,20 +1,23 @@
 """New shapes: generated ones, and those made from selected clouds and results."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import bpy
 import numpy as np
 from mathutils import Vector
 
 from ...runtime.bridge.protocol import Message
 from ...runtime.errors import HyperFlowError
 from .. import models
+from ..assets import Asset, collection_named, put_together, read_assets
 from ..job import Task
 from ..materials import part_material
-from ..scene_building import Source, add_object, add_shape_keys, take_mesh_of
-from ..scene_reading import read_shape, selected_geometry
+from ..scene_building import Source, add_object, add_shape_keys, homes_in, take_mesh_of
+from ..scene_reading import ObjectData, read_shape, selected_geometry
 from ..settings import (
     GenerateOptions,
     MorphOptions,
@@ -50,18 +53,44 @@ class HYPERFLOW_OT_generate(GenerateOptions, JobOperator):
     def plan(self, context: Any) -> list[Task]:
         if self.model.lower() in ("", models.AUTO, models.ALL):
             raise HyperFlowError("Choose the model to generate with first.")
-        options = {name: getattr(self, name) for name in ("count", "seed", "variety", "quads", "real_size")}
-        asked = request("generate", faces=self.resolution, **options, **models.for_worker(self.model))
-        return [Task(asked, partial(self._add, context.scene.cursor.location.copy()))]
+        options = {name: getattr(self, name) for name in ("count", "seed", "variety")} | models.for_worker(self.model)
+        cursor = context.scene.cursor.location.copy()
+        if not self.like:
+            asked = request("generate", faces=self.resolution, quads=self.quads, real_size=self.real_size, **options)
+            return [Task(asked, partial(self._add, cursor))]
+        assets = [each for each in read_assets(context, collection_named(context, self.like)) if each.members]
+        if not assets:
+            raise HyperFlowError(f"{self.like} holds no meshes with faces.")
+        asked = request(
+            "generate_like", [each.data for each in assets], names=[each.name for each in assets], **options
+        )
+        return [Task(asked, partial(self._add_like, cursor, assets))]
+
+    def _laid_out(self, cursor: Vector, results: list[Message]) -> Iterator[tuple[str, Message, Vector]]:
+        places = _grid(results)
+        corner = cursor - Vector(np.max(places, axis=0)) / 2
+        for index, (result, place) in enumerate(zip(results, places, strict=True)):
+            yield f"{models.title_of(self.model)} {self.seed}-{index + 1}", result, corner + place
+
+    def _add_like(self, cursor: Vector, assets: list[Asset], context: Any, results: list[Message]) -> list[Any]:
+        # Among the originals, they would be taken for originals the next time.
+        originals = bpy.data.collections.get(self.like)
+        taken = [originals, *originals.children_recursive] if originals else []
+        home, made = next(each for each in homes_in(context) if each not in taken), []
+        for name, result, place in self._laid_out(cursor, results):
+            try:
+                made.append(put_together(context, name, assets, result, home))
+                made[-1].location = place
+            except HyperFlowError as error:
+                self.report({"WARNING"}, str(error))
+        return made
 
     def _add(self, cursor: Vector, context: Any, results: list[Message]) -> list[Any]:
-        name, title, places = Path(self.model).stem, models.title_of(self.model), _grid(results)
-        corner = cursor - Vector(np.max(places, axis=0)) / 2
-        made = []
-        for index, (result, place) in enumerate(zip(results, places, strict=True)):
+        title, made = models.title_of(self.model), []
+        for name, result, place in self._laid_out(cursor, results):
             parts = [part_material(f"{title} {part.title()}") for part in result.values["parts"] if self.part_materials]
-            made.append(add_object(context, f"{title} {self.seed}-{index + 1}", result, corner + place, None, parts))
-            made[-1].data.hyperflow.model = name
+            made.append(add_object(context, name, result, place, None, parts))
+            made[-1].data.hyperflow.model = Path(self.model).stem
         return made
 
 
@@ -76,6 +105,9 @@ class ShapeTool(JobOperator):
     def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
         raise NotImplementedError
 
+    def models_for(self, subject: ObjectData) -> dict[str, Any]:
+        return models.for_worker(self.model)
+
     def groups(self, context: Any) -> list[list[Any]]:
         return [[obj] for obj in selected_geometry(context)]
 
@@ -84,7 +116,7 @@ class ShapeTool(JobOperator):
         for group in self.groups(context):
             source = Source.of(group[0])
             subjects = [read_shape(context, obj, source.location) for obj in group]
-            asked = request(kind, subjects, **models.for_worker(self.model), **self.engine_options())
+            asked = request(kind, subjects, **self.models_for(subjects[0]), **self.engine_options())
             tasks.append(Task(asked, partial(self._add, source), " and ".join(obj.name for obj in group)))
         return tasks
 
@@ -137,6 +169,9 @@ class HYPERFLOW_OT_variations(VariationOptions, SurfaceOptions, ShapeTool):
 
     def engine_options(self) -> dict[str, Any]:
         return super().engine_options() | {"count": self.count, "seed": self.seed, "strength": self.strength}
+
+    def models_for(self, subject: ObjectData) -> dict[str, Any]:
+        return (models.knowing if "faces" in subject.arrays else models.for_worker)(self.model)
 
     def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
         corner = source.location + Vector((_spacing(results), 0, 0))

@@ -30,10 +30,10 @@ from ..meshing.pipeline import mesh, meshes
 from ..model.devices import choose_device, describe
 from ..results.shape import Mesh
 from ..shapes import animation, derivatives
-from ..shapes.generation import generate_each
+from ..shapes.generation import excerpts_like, generate_each
 from ..shapes.subjects import with_warnings
 from .protocol import Message
-from .replies import cloud_message, mesh_message, pixels, with_colour_stops, with_sculpt
+from .replies import cloud_message, excerpts_message, mesh_message, pixels, with_colour_stops, with_sculpt
 from .requests import JobContext
 
 PREVIEW_POINTS = 200_000
@@ -161,6 +161,12 @@ def _generate(job: JobContext) -> Iterable[Message]:
         yield mesh_message(shape)
 
 
+def _generate_like(job: JobContext) -> Iterable[Message]:
+    for index, excerpts in enumerate(excerpts_like(meshes=list(map(job.surface, range(len(job)))), **job.options)):
+        job.progress((index + 1) / job.options["count"])
+        yield excerpts_message(excerpts)
+
+
 def _morph(job: JobContext) -> Iterable[Message]:
     subjects = [job.subject(index) for index in range(len(job))]
     yield with_colour_stops(animation.morph(subjects, progress=job.progress, **job.options), job.options["steps"])
@@ -188,6 +194,7 @@ JOBS: dict[str, Callable[[JobContext], Iterable[Message]]] = {
     "compare": _compare,
     "asset": _asset,
     "generate": _generate,
+    "generate_like": _generate_like,
     "morph": _morph,
     "grow": lambda job: [mesh_message(animation.grow(job.subject(), **job.options))],
     "variations": lambda job: map(mesh_message, derivatives.variations(job.subject(), **job.options)),

@@ -11,6 +11,7 @@ from ..geometry.meshes.sphere import box_lattice, cube_sphere
 from ..geometry.meshes.triangles import as_triangles
 from ..geometry.points.frames import middle_and_size
 from ..model.detail import detail_at
+from ..results.artwork import Excerpt
 from ..results.shape import FittedMesh, Mesh
 from ..shapes.animation import Animation
 from .protocol import Message
@@ -21,7 +22,7 @@ QUICK_TO_UNWRAP = 12_000  # faces: a mesh with more gets its UVs when a bake ask
 
 
 def mesh_message(result: Mesh) -> Message:
-    shading = Shading(result.vertices, result.faces, result.is_creased)
+    shading = Shading(result.vertices, result.faces, result.crease)
     indices = {"faces": result.faces, "edges": shading.edges, "corner_edges": shading.edge_of_corner}
     indices |= {"parts": result.parts.of_faces} if result.parts else {}
     numbers = {"vertices": result.vertices, "distances": result.distances, "colours": _linear(result.colours)}
@@ -46,6 +47,14 @@ def mesh_message(result: Mesh) -> Message:
     )
     values |= {"pieces": pieces.count, "volume": float(pieces.volumes.sum()) * closed}
     return Message("result", values | {name: getattr(result, name) for name in facts}, arrays)
+
+
+def excerpts_message(excerpts: list[Excerpt]) -> Message:
+    """Blender copies the pieces itself, with all that they hold."""
+    arrays = {"vertices": np.concatenate([each.vertices for each in excerpts])}
+    for index, each in enumerate(excerpts):
+        arrays |= {f"{index}.kept": each.kept, f"{index}.vertices": each.vertices}
+    return Message("result", {"excerpts": [(int(each.source), each.turn.tolist()) for each in excerpts]}, arrays)
 
 
 def with_colour_stops(animation: Animation, steps: int) -> Message:

@@ -17,7 +17,7 @@ from ..meshing.options import Options
 from ..results.parts import PartMap, body_names, parts_from
 from ..results.shape import DeferredShape, Detail, Mesh, Shape
 
-STORAGE_VERSION = 4
+STORAGE_VERSION = 5
 OPTIONAL = {"directions": np.float32, "colours": np.uint8, "distances": np.float32}
 DETAIL = {"directions": np.float32, "faces": np.int32, "points": np.float32, "colours": np.uint8}
 

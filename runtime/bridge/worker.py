@@ -6,18 +6,20 @@ import sys
 import threading
 import traceback
 from functools import partial
+from importlib import import_module
 from typing import IO
 
 from ..errors import HyperFlowError, as_sentence
 from .protocol import Message, claim_standard_streams, receive, send
 
 
-def main() -> None:
+def serve(module: str) -> None:
+    """Answer each request with that module's `run`."""
     requests, replies = claim_standard_streams()
     waiting: queue.SimpleQueue[Message] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
     while True:
-        send(replies, _answer(waiting.get(), replies))
+        send(replies, _answer(module, waiting.get(), replies))
 
 
 def _listen(requests: IO[bytes], waiting: queue.SimpleQueue[Message]) -> None:
@@ -33,11 +35,10 @@ def _listen(requests: IO[bytes], waiting: queue.SimpleQueue[Message]) -> None:
         os._exit(1)
 
 
-def _answer(request: Message, replies: IO[bytes]) -> Message:
+def _answer(module: str, request: Message, replies: IO[bytes]) -> Message:
     try:
-        from .jobs import run  # here, so that a missing library gets an answer too
-
-        run(request, partial(send, replies))
+        # Imported here, so that a missing library gets an answer too.
+        import_module(module).run(request, partial(send, replies))
     except ImportError as error:
         traceback.print_exc()
         text = f"The HyperFlow runtime cannot load {error.name or 'a library'}: install it in the add-on's preferences."
@@ -50,4 +51,4 @@ def _answer(request: Message, replies: IO[bytes]) -> Message:
 
 
 if __name__ == "__main__":
-    main()
+    serve("hyperflow.bridge.jobs")

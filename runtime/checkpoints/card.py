@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import HyperFlowError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 METADATA_KEY = "hyperflow"
 MAX_CHECKPOINT_BYTES = 512 * 2**20
 MAX_HEADER_BYTES = 2**20
@@ -25,7 +25,7 @@ class Card:
     parts: list[str] = field(default_factory=list)
     """The names of its parts, or none for a model of one flow."""
     size: float = 0.0
-    """The longest side of a usual shape, in metres, or 0 if it is not known."""
+    """The longest side of a median shape, in metres, or 0 if it is not known."""
     thumbnail: str = field(default="", repr=False)
     """A square of grey levels in base64, a byte each, from the top row down. 0 is the background."""
 

@@ -138,20 +138,25 @@ def _targets(sources: list[Path], options: Namespace) -> list[Path]:
 
 
 def _generate(options: Namespace) -> int:
-    from ..shapes.generation import generate_each
+    from ..shapes.generation import generate_each, generate_like, read_like
 
     def job(device: str) -> None:
-        shapes = generate_each(
-            options.model,
-            options.count,
-            options.seed,
-            options.variety,
-            options.faces,
-            options.quads,
-            device,
-            options.commercial_only,
-            options.real_size,
-        )
+        chosen = {name: getattr(options, name) for name in ("count", "seed", "variety", "commercial_only")} | {
+            "device": device
+        }
+        if options.like:
+            if options.output.resolve().is_relative_to(options.like.resolve()):
+                raise HyperFlowError(
+                    f"{options.output} would put new shapes among the originals: choose another output."
+                )
+            meshes, names = read_like(options.like, options.up)
+            suffixes = [Path(name).suffix.lower()[1:].replace("gltf", "glb") for name in names]
+            options.format = options.format or next((each for each in ("obj", "glb") if each in suffixes), "ply")
+            shapes = generate_like(options.model, meshes, names, **chosen)
+        else:
+            shapes = generate_each(
+                options.model, faces=options.faces, quads=options.quads, real_size=options.real_size, **chosen
+            )
         for index, shape in enumerate(shapes):
             target = options.output / f"{Path(options.model).stem}_{options.seed}_{index:03}.{options.format}"
             write_mesh(shape, target)

@@ -75,6 +75,8 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("-n", "--count", type=int, default=1, metavar="N")
     generate.add_argument("--variety", type=float, default=1.0, help="0 is the most ordinary shape (default 1)")
     generate.add_argument("--real-size", action="store_true", help="stand each on z = 0, at its real size in metres")
+    generate.add_argument("--like", type=Path, metavar="FOLDER", help="make each shape from one of these meshes")
+    generate.add_argument("--up", type=str.lower, choices=UP_AXES, help="in the files of --like: it is turned to Z")
     morph.add_argument("--steps", type=int, default=8, help="meshes from one cloud to the next (default 8)")
     morph.add_argument("--in-place", action="store_true", help="stay where the first cloud is")
     for command in (generate, morph):
@@ -85,7 +87,9 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--seed", type=int, default=0, metavar="S")
     for command in (mesh, generate, morph):
         command.add_argument("--quads", action="store_true", help="one grid of quads, which PLY and OBJ keep")
-        command.add_argument("--format", type=str.lower, choices=FORMATS, help="in a folder: ply, or with textures glb")
+        command.add_argument(
+            "--format", type=str.lower, choices=FORMATS, help="in a folder: ply, glb with textures, or that of --like"
+        )
         command.add_argument("--device", default="auto", help="auto (the default), cuda, mps or cpu")
         command.add_argument("--commercial-only", action="store_true", help="refuse research-only models, even by name")
     return parser
@@ -102,7 +106,8 @@ def main(arguments: list[str] | None = None) -> int:
             return _list_models()
         from .commands import COMMANDS
 
-        options.format = getattr(options, "format", None) or ("glb" if getattr(options, "texture", None) else "ply")
+        if not getattr(options, "format", None) and not getattr(options, "like", None):
+            options.format = "glb" if getattr(options, "texture", None) else "ply"
         return COMMANDS[options.command](options)
     except KeyboardInterrupt:
         return 130

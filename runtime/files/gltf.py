@@ -46,7 +46,7 @@ def displacement_span(mesh: Mesh) -> float:
 def glb(mesh: Mesh) -> bytes:
     offset, faces = far_offset(mesh.vertices), as_triangles(mesh.faces)
     vertices = (mesh.vertices - offset) @ Y_UP_TO_Z_UP.T
-    shading = Shading(vertices, faces, mesh.is_creased)
+    shading = Shading(vertices, faces, mesh.crease)
     normals, alike = shading.corner_normals(), shading.fans()
     corners = {"NORMAL": np.where(normals.any(axis=2, keepdims=True), normals, [0, 1, 0])}
     if mesh.uvs is not None:

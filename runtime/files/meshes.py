@@ -28,36 +28,46 @@ from .scan import (
 FULL_SCALE = {5120: 127, 5121: 255, 5122: 32767, 5123: 65535}  # of glTF's integer types
 
 
+class ObjText:
+    """trimesh drops the vertices that no face uses, a cloud's normals, and polygons."""
+
+    def __init__(self, path: Path) -> None:
+        self.rows: dict[str, list[str]] = {"v": [], "vt": [], "vn": []}
+        self.polygons: list[list[list[int]]] = []
+        """Each corner's vertex, UV and normal. -1 is none."""
+        self.materials, self.libraries, material = list[str](), list[str](), ""
+        for line in path.read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", " ").splitlines():
+            key, rest = [*line.split(maxsplit=1), "", ""][:2]
+            if key in self.rows:
+                self.rows[key].append(rest)
+            elif key == "f" and len(words := rest.partition("#")[0].split()) > 2:
+                counts = list(map(len, self.rows.values()))
+                self.polygons.append([list(map(_index, [*word.split("/"), "", ""], counts)) for word in words])
+                self.materials.append(material)
+            elif key == "usemtl":
+                material = rest.strip()
+            elif key == "mtllib":
+                self.libraries.append(rest.strip())
+        check_count(len(self.rows["v"]))
+
+    def table(self, key: str, width: int) -> np.ndarray:
+        return read_rows(iter(self.rows[key]), range(width))
+
+
 def read_obj(path: Path) -> Scan:
-    """trimesh drops the vertices that no face uses, and a cloud's normals."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", " ")
-    vertices, normals, polygons, facings = [], [], [], []
-    for line in text.splitlines():
-        key, rest = [*line.split(maxsplit=1), "", ""][:2]
-        if key == "v":
-            vertices.append(rest)
-        elif key == "vn":
-            normals.append(rest)
-        elif key == "f":
-            corners = [word.split("/") for word in rest.partition("#")[0].split()]
-            polygons.append([_index(each[0], len(vertices)) for each in corners])
-            facings += [
-                (at, _index(each[2], len(normals)))
-                for at, each in zip(polygons[-1], corners, strict=True)
-                if each[2:] > [""]
-            ]
-    check_count(len(vertices))
-    coloured = bool(vertices) and all(len(line.partition("#")[0].split()) >= 6 for line in vertices)
-    table, given = read_rows(iter(vertices), range(6 if coloured else 3)), read_rows(iter(normals), range(3))
-    if facings:
+    text = ObjText(path)
+    coloured = bool(text.rows["v"]) and all(len(line.partition("#")[0].split()) >= 6 for line in text.rows["v"])
+    table, given = text.table("v", 6 if coloured else 3), text.table("vn", 3)
+    if facings := [(at, normal) for polygon in text.polygons for at, _, normal in polygon if normal >= 0]:
         owners, chosen = np.array(facings).T
         given = np.stack([np.bincount(owners, column, len(table)) for column in given[chosen].T], axis=1)
     colours = colour_bytes(table[:, 3:]) if coloured else None
-    return Scan(table[:, :3], given if len(given) == len(table) else None, colours, fans(polygons))
+    faces = fans([[corner[0] for corner in polygon] for polygon in text.polygons])
+    return Scan(table[:, :3], given if len(given) == len(table) else None, colours, faces)
 
 
 def _index(word: str, so_far: int) -> int:
-    return int(word) - 1 if int(word) > 0 else so_far + int(word)
+    return -1 if not word else int(word) - 1 if int(word) > 0 else so_far + int(word)
 
 
 def read_stl(path: Path) -> Scan:

@@ -42,7 +42,7 @@ class _Element:
         return next((name for name, _, length in self.properties if length and "vertex_ind" in name), None)
 
 
-def read_ply(path: Path, up: str | None = None) -> Scan:
+def _elements(path: Path) -> dict[str, tuple[Columns, Polygons]]:
     with path.open("rb") as file:
         elements, is_text = _header(file)
         body = io.TextIOWrapper(file, "utf-8", "replace") if is_text else None
@@ -52,7 +52,15 @@ def read_ply(path: Path, up: str | None = None) -> Scan:
         }
         if (body.read(HEADER_BYTES) if body else file.read(HEADER_BYTES).decode("latin-1")).strip(FILLER):
             raise BadFile("it holds more than its header's count says")
-    if "vertex" not in read:
+    return read
+
+
+def ply_polygons(path: Path) -> Polygons:
+    return _elements(path)["face"][1]
+
+
+def read_ply(path: Path, up: str | None = None) -> Scan:
+    if "vertex" not in (read := _elements(path)):
         raise BadFile("it has no vertices")
     columns = read["vertex"][0]
     if "packed_position" in columns:

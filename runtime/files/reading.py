@@ -1,6 +1,7 @@
 """The one reader behind the command line, the trainer and Blender's import."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -57,9 +58,16 @@ def read_scan(path: str | Path, columns: str | None = None, up: str | None = Non
     """
     if up is not None and (up := str(up).lower()) not in TO_Z_UP:
         raise HyperFlowError(f"The up axis must be one of {', '.join(TO_Z_UP)}, not {up!r}.")
-    path = Path(path)
+    with reading(path):
+        return _read(Path(path), columns, up)
+
+
+@contextmanager
+def reading(path: str | Path) -> Iterator[None]:
+    """Whatever goes wrong becomes a sentence that names the file."""
     try:
-        return _read(path, columns, up)
+        yield
+        return
     except BadFile as error:
         cause = str(error)
     except MemoryError:
@@ -68,6 +76,12 @@ def read_scan(path: str | Path, columns: str | None = None, up: str | None = Non
         detail = str(error).strip().partition("\n")[0].rstrip(".")[:120]
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({detail})"
     raise HyperFlowError(f"Cannot read {path}: {cause}.")
+
+
+def files_in(folder: Path, suffixes: Container[str]) -> list[Path]:
+    """In it and below, but for hidden ones."""
+    found = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() in suffixes)
+    return [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
 
 
 def _read(path: Path, columns: str | None, up: str | None) -> Scan:

@@ -10,7 +10,9 @@ import trimesh
 from ..errors import HyperFlowError
 from ..geometry.meshes.shading import Shading
 from ..geometry.points.frames import far_offset
+from ..results.artwork import Artwork, polygons_of
 from ..results.shape import Mesh
+from .artwork import artwork_glb, artwork_obj
 from .atomic import replacing, write_bytes
 from .gltf import displacement_span, glb, pictures_of
 from .scan import COLOUR, NORMAL, POSITION, Scan
@@ -23,13 +25,20 @@ MAP_WORDS = {"colour": "map_Kd", "normal": "map_Bump", "displacement": "disp"}
 def write_mesh(mesh: Mesh, path: str | Path) -> None:
     """Write PLY, OBJ, STL or GLB, by the name's ending. Each file appears whole or not at all.
 
-    An OBJ with textures gets an MTL and pictures beside it, named after it.
+    An OBJ with textures or materials gets an MTL and pictures beside it, named after it.
     """
     path = Path(path)
-    check_writable(path, mesh.uvs is not None)
-    content = WRITABLE[path.suffix.lower()](mesh)
-    if path.suffix.lower() == ".obj" and (pictures := pictures_of(mesh)):
-        stem = re.sub(r"[\s#]", "_", path.stem)  # OBJ has no way to quote a name
+    check_writable(path, mesh.uvs is not None and not isinstance(mesh, Artwork))
+    suffix, stem = path.suffix.lower(), re.sub(r"[\s#]", "_", path.stem)  # OBJ has no way to quote a name
+    if isinstance(mesh, Artwork) and suffix in TEXTURED:
+        content, beside = (
+            (artwork_glb(mesh), {}) if suffix == ".glb" else artwork_obj(mesh, _lines(*_obj_vertices(mesh)), stem)
+        )
+        for name, each in (beside | {path.name: content}).items():
+            write_bytes(path.with_name(name), each)
+        return
+    content = WRITABLE[suffix](mesh)
+    if suffix == ".obj" and (pictures := pictures_of(mesh)):
         lines = ["newmtl scan", "Kd 1 1 1", "Ks 0 0 0"]
         for name, picture in pictures.items():
             write_bytes(path.with_name(f"{stem}_{name}.png"), picture)
@@ -81,36 +90,50 @@ def _ply(mesh: Mesh) -> bytes:
     if mesh.colours is not None:
         properties += [f"uchar {channel}" for channel in ("red", "green", "blue")]
         columns.append(mesh.colours)
+    polygons = polygons_of(mesh)
+    if polygons.sizes.max(initial=0) > 255:  # which its count's one byte cannot hold
+        return _ply(Mesh(vertices=mesh.vertices, faces=mesh.faces, colours=mesh.colours))
     header = [
         "ply",
         "format binary_little_endian 1.0",
         f"element vertex {len(mesh.vertices)}",
         *(f"property {entry}" for entry in properties),
-        f"element face {len(mesh.faces)}",
+        f"element face {len(polygons.sizes)}",
         "property list uchar int vertex_indices",
         "end_header\n",
     ]
-    faces = np.insert(np.ascontiguousarray(mesh.faces, "<i4").view(np.uint8), 0, mesh.faces.shape[1], axis=1)
+    if isinstance(mesh, Artwork):
+        faces = np.insert(
+            polygons.corners.astype("<i4").view(np.uint8),
+            4 * (polygons.sizes.cumsum() - polygons.sizes),
+            polygons.sizes,
+        )
+    else:
+        faces = np.insert(np.ascontiguousarray(mesh.faces, "<i4").view(np.uint8), 0, mesh.faces.shape[1], axis=1)
     return "\n".join(header).encode() + np.hstack(columns).tobytes() + faces.tobytes()
 
 
-def _obj(mesh: Mesh) -> bytes:
+def _obj_vertices(mesh: Mesh, coloured: bool = True) -> tuple[str, np.ndarray]:
     digits = max(8, 8 - int(np.log10(np.ptp(mesh.vertices, axis=0).max())))
-    position, faces = f"v %.{digits}f %.{digits}f %.{digits}f", mesh.faces + 1
+    position = f"v %.{digits}f %.{digits}f %.{digits}f"
+    if mesh.colours is None or not coloured:
+        return position, mesh.vertices
+    return f"{position} %.4f %.4f %.4f", np.c_[mesh.vertices, mesh.colours / 255]
+
+
+def _lines(line: str, rows: np.ndarray) -> str:
+    return (f"{line}\n" * (rows.size // line.count("%"))) % tuple(rows.ravel().tolist())
+
+
+def _obj(mesh: Mesh) -> bytes:
+    faces, parts = mesh.faces + 1, [_obj_vertices(mesh, coloured=mesh.uvs is None)]
     if mesh.uvs is not None:
-        normals, numbers = (
-            Shading(mesh.vertices, mesh.faces, mesh.is_creased).corner_normals(),
-            np.arange(faces.size) + 1,
-        )
-        parts = [(position, mesh.vertices), ("vt %.6f %.6f", mesh.uvs), ("vn %.5f %.5f %.5f", normals)]
+        normals, numbers = Shading(mesh.vertices, mesh.faces, mesh.crease).corner_normals(), np.arange(faces.size) + 1
+        parts += [("vt %.6f %.6f", mesh.uvs), ("vn %.5f %.5f %.5f", normals)]
         parts.append(("f" + " %d/%d/%d" * faces.shape[1], np.c_[faces.ravel(), numbers, numbers]))
     else:
-        plain, coloured = (position, mesh.vertices), f"{position} %.4f %.4f %.4f"
-        parts = [plain if mesh.colours is None else (coloured, np.c_[mesh.vertices, mesh.colours / 255])]
         parts.append(("f" + " %d" * faces.shape[1], faces))
-    return "".join(
-        (f"{line}\n" * (rows.size // line.count("%"))) % tuple(rows.ravel().tolist()) for line, rows in parts
-    ).encode()
+    return "".join(_lines(*each) for each in parts).encode()
 
 
 def _stl(mesh: Mesh) -> bytes:

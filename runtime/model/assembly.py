@@ -8,7 +8,7 @@ from ..errors import HyperFlowError
 from ..geometry.meshes.sphere import cube_sphere
 from ..geometry.points.kdtree import KDTree
 from ..geometry.vectors import length, unit
-from ..results.parts import BOX, WHEEL, leaders_of
+from ..results.parts import BALL, BOX, WHEEL, leaders_of
 from .parts import PartsField
 
 DIRECTIONS = cube_sphere(384)[0]
@@ -30,7 +30,7 @@ class Assembly:
     def __init__(self, field: PartsField) -> None:
         self.field, self.present = field, np.flatnonzero(field.present[0].numpy()).tolist()
         self._field = field.only(self.present)
-        self._parts, self._maps = self._field.parts, np.tile(np.eye(4), (len(self.present), 1, 1))
+        self._parts, self.maps = self._field.parts, np.tile(np.eye(4), (len(self.present), 1, 1))
         # Each probe has a partner a little way inside its part.
         placed = [self._field.place(field.weights.new_tensor(DIRECTIONS), radius).points[0] for radius in (1, 0.8)]
         self._probes, self._inner = (each.numpy().astype(float) for each in placed)
@@ -38,13 +38,16 @@ class Assembly:
             raise HyperFlowError(OVERFLOW)
         self.fault = 0.0
         """How far it is from sound as it came: the widest gap between its parts, or how far it overhangs its feet."""
+        self.buried = np.zeros(self._probes.shape[:2], bool)
+        """For each part, which of its `DIRECTIONS` lie in another."""
         if len(self._parts) > 1:
             self._join_followers()
             for part in range(len(self._parts)):
                 self._seat_ends(part)
             self._bring_out_wheels()
-            touching = self._holders(self._probes.reshape(-1, 3)).reshape(len(self._parts), *self._probes.shape[:2])
-            touching = touching.any(axis=2) & ~np.eye(len(touching), dtype=bool)
+            owners = np.arange(len(self._parts)).repeat(len(DIRECTIONS))
+            held = self._holders(self._probes.reshape(-1, 3), owners).reshape(-1, *self.buried.shape)
+            self.buried, touching = held.any(axis=0), held.any(axis=2)
             self._bridge(touching := touching | touching.T)
             self._stand(touching)
 
@@ -56,21 +59,22 @@ class Assembly:
             inner = self._inner.reshape(-1, 3)
             return np.tile(inner[length(inner - alone.centres[0].numpy()).argmin()], (len(directions), 1))
         points = alone.place(alone.weights.new_tensor(directions), radius, stages).points[0, 0].numpy()
-        return _mapped(points, self._maps[self.present.index(part)])
+        return _mapped(points, self.maps[self.present.index(part)])
 
     def rejoin(self, loose: np.ndarray) -> None:
         """Put these of the model's parts deeper into the rest. A contact may be too slight for a mesh to have it."""
         is_loose = np.isin(self.present, loose)
         self._bridge(is_loose[:, None] == is_loose)
 
-    def buried(self, points: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        """Whether each point lies in a part other than its own."""
-        return (self._holders(points) & (np.array(self.present)[:, None] != parts)).any(axis=0)
-
-    def _holders(self, points: np.ndarray) -> np.ndarray:
-        """(parts, count): whether each part holds each point. Of a pair, only the one that is stored is asked."""
-        unmapped = _mapped(points, np.linalg.inv(self._maps))
-        return self._field.contains(self._field.weights.new_tensor(unmapped[None]))[0].numpy()
+    def _holders(self, points: np.ndarray, own: np.ndarray | int) -> np.ndarray:
+        """(parts, count): whether each part but its own holds each point. Of a pair, only the stored one is asked."""
+        lows, highs = self._probes.min(axis=1, keepdims=True) - POKING, self._probes.max(axis=1, keepdims=True) + POKING
+        held = ((points > lows) & (points < highs)).all(axis=2) & (np.arange(len(lows))[:, None] != own)
+        if held.any():  # only those in a part's box go through its flow
+            asked = np.argsort(~held, axis=1, kind="stable")[:, : held.sum(axis=1).max()]
+            unmapped = self._field.weights.new_tensor(_mapped(points[asked], np.linalg.inv(self.maps))[None])
+            held[np.arange(len(held))[:, None], asked] &= self._field.contains(unmapped)[0].numpy()
+        return held
 
     def _join_followers(self) -> None:
         """What comes and goes with an optional part, as a post does with its arm, is lengthened to reach it."""
@@ -92,7 +96,7 @@ class Assembly:
         ends = ENDS[free]
         outwards = unit(self._probes[part, ends] - self._inner[part, ends])
         rays = self._probes[part, ends, None] + outwards[:, None] * ALONG[:, None]
-        hits = np.delete(self._holders(rays.reshape(-1, 3)), part, axis=0).any(axis=0).reshape(len(ends), -1)
+        hits = self._holders(rays.reshape(-1, 3), part).any(axis=0).reshape(len(ends), -1)
         for end, direction, side, inside in zip(ends, outwards, sides[free], hits, strict=True):
             # A run that begins beyond the part's far end is what the part grows from, and nothing that it pierces.
             runs = ALONG[np.flatnonzero(np.diff(np.r_[False, inside[:-1], False]))].reshape(-1, 2)
@@ -153,12 +157,12 @@ class Assembly:
         heights = self._probes[part] @ outwards
         span = heights[end] - heights.min()
         too_thin = span <= 1.5 * (-move @ outwards if is_rod else length(move) * length(outwards))
-        if (self._parts[part].form != BOX and move[1:].any()) or too_thin:
+        if (self._parts[part].form in (BALL, WHEEL) and move[1:].any()) or too_thin:
             affine[3, :3] = move
         else:
             affine[:, :3] += np.outer(np.r_[outwards, -heights.min()] / span, move)
         self._probes[part], self._inner[part] = _mapped(self._probes[part], affine), _mapped(self._inner[part], affine)
-        self._maps[part] = self._maps[part] @ affine
+        self.maps[part] = self.maps[part] @ affine
 
 
 def _mapped(points: np.ndarray, affine: np.ndarray) -> np.ndarray:

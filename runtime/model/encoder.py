@@ -41,6 +41,9 @@ class Encoder(nn.Module):
 
     @torch.no_grad()
     def _winners(self, clouds: Tensor) -> Tensor:
-        winners = (self.channels.weight @ self.per_point(clouds).mT).max(dim=2).indices
+        # `@` would fold the batch and transpose the result, which takes longer than the product.
+        winners = (
+            torch.bmm(self.channels.weight.expand(len(clouds), -1, -1), self.per_point(clouds).mT).max(dim=2).indices
+        )
         torch.clear_autocast_cache()  # weights cast here carry no gradient, and must not be reused
         return winners

@@ -4,14 +4,16 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
-from ..results.parts import Part
+from ..results.parts import Part, are_convex
 from .blocks import Blocks
+from .convex import ConvexField, convex_row, usual_weights
 from .field import VelocityField, layer_shapes
 from .parts import POSE, POSE_REACH, PartsField, part_frames
 
 Flows = VelocityField | PartsField
 # How strongly the latent moves each of `layer_shapes`: less for the matrices that sum many inputs.
 LAYER_REACH = (0.5, 0.5, 0.15, 0.5, 0.15, 0.5)
+CONVEX_REACH = convex_row(length=0.04, turn=0.03, switch=1.0, pocket=0.1, depth=0.08, slant=0.25)
 
 
 class Hypernetwork(nn.Module):
@@ -38,7 +40,9 @@ class Hypernetwork(nn.Module):
         layers = [torch.randn(flows * stages, size) * std for size, std in zip(sizes, deviations, strict=True)]
         shared = torch.cat(layers, dim=1)
         reach = torch.cat([torch.full((size,), value) for size, value in zip(sizes, LAYER_REACH, strict=True)])
-        if parts:
+        if are_convex(parts):
+            shared, reach = usual_weights(parts), CONVEX_REACH.clone()
+        elif parts:
             shared = torch.cat([torch.zeros(flows, POSE), shared.view(flows, -1)], dim=1)
             reach = torch.cat([torch.tensor(POSE_REACH), reach.repeat(stages)])
         self.head = nn.Linear(rank, shared.numel(), bias=False)
@@ -55,6 +59,8 @@ class Hypernetwork(nn.Module):
 
 
 def flows_from(weights: Tensor, frames: Tensor, width: int, parts: tuple[Part, ...]) -> Flows:
+    if are_convex(parts):
+        return ConvexField(weights, frames, width, parts)
     return PartsField(weights, frames, width, parts) if parts else VelocityField(weights, frames, width)
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..results.parts import TURNED, Part, parts_from
+from ..results.parts import CONVEX, TURNED, Part, parts_from
 from .encoder import Encoder
 from .field import VelocityField
 from .hypernetwork import Flows, Hypernetwork
 from .parts import folded
 from .prior import LatentFlow
+from .sizes import Sizes
 from .spherical import SphericalLogNormal
 
 SPHERE_RADIUS = 0.5  # shapes fill the unit ball, so this sphere starts among their points
@@ -40,8 +41,8 @@ class Architecture:
 
     @classmethod
     def with_parts(cls, parts: tuple[Part, ...]) -> "Architecture":
-        """A part needs only a small field. A turned one is the whole shape, and needs more."""
-        stages, field_width = (10, 16) if parts[0].form == TURNED else (3, 12)
+        """A part needs only a small field, and a convex one none. A turned one is the whole shape, and needs more."""
+        stages, field_width = {TURNED: (10, 16), CONVEX: (1, 1)}.get(parts[0].form, (3, 12))
         return cls(encoder_width=192, hyper_width=160, stages=stages, field_width=field_width, parts=parts)
 
 
@@ -60,6 +61,7 @@ class Network(nn.Module):
             sizes.blocks,
             sizes.parts,
         )
+        self.sizes = Sizes(sizes.latent)
 
     @property
     def device(self) -> torch.device:

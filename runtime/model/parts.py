@@ -51,6 +51,13 @@ def gibbs_vector(part: Part) -> np.ndarray:
     return quaternion[:3] / quaternion[3]
 
 
+def turn_matrices(vectors: Tensor) -> Tensor:
+    """From (..., 3) Gibbs vectors, by Cayley's formula."""
+    identity = torch.eye(3).to(vectors).expand(*vectors.shape, 3)
+    crossing = torch.linalg.cross(identity, vectors[..., None, :].expand_as(identity))
+    return identity + 2 * (crossing + crossing @ crossing) / (1 + vectors.square().sum(dim=-1))[..., None, None]
+
+
 def folded(points: Tensor, parts: tuple[Part, ...]) -> Tensor:
     """Points with the shape's symmetry taken out: on one side of the mirror, or in the plane of the profile."""
     if parts and parts[0].form == TURNED:
@@ -76,7 +83,7 @@ class PartsField:
         self._is_turned = parts[0].form == TURNED
 
     def with_weights(self, weights: Tensor) -> "PartsField":
-        return PartsField(weights, self.frames, self.width, self.parts)
+        return type(self)(weights, self.frames, self.width, self.parts)
 
     def only(self, indices: list[int]) -> "PartsField":
         some = PartsField(self.weights[:, indices], self.frames, self.width, tuple(self.parts[at] for at in indices))
@@ -144,11 +151,7 @@ class PartsField:
 
     @cached_property
     def _turns(self) -> Tensor:
-        """From Gibbs vectors, by Cayley's formula."""
-        vectors = self._ruled[..., TURN].flatten(0, 1)
-        identity = torch.eye(3).to(vectors).expand(len(vectors), 3, 3)
-        crossing = torch.linalg.cross(identity, vectors[:, None].expand(-1, 3, -1))
-        return identity + 2 * (crossing + crossing @ crossing) / (1 + vectors.square().sum(dim=1))[:, None, None]
+        return turn_matrices(self._ruled[..., TURN].flatten(0, 1))
 
 
 @lru_cache(maxsize=256)

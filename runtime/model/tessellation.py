@@ -1,22 +1,23 @@
 """Meshes for shapes of several parts: a grid of quads on each part's sphere, which its flow carries."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..geometry.meshes.components import joined
 from ..geometry.meshes.sphere import box_lattice, turned_sphere
-from ..geometry.meshes.triangles import as_triangles
+from ..geometry.meshes.triangles import Surface, as_triangles
 from ..geometry.meshes.uniting import united
 from ..geometry.vectors import length, unit
-from ..results.parts import MIRROR, TURNED, PartMap, bodies_of, body_names
+from ..results.parts import MIRROR, TURNED, PartMap, are_convex, bodies_of, body_names
 from ..results.shape import Mesh
-from .assembly import Assembly
+from .assembly import DIRECTIONS, Assembly
+from .faceting import convex_solids
 
 EVENNESS = 0.7  # 1 spaces a box's grid evenly, and 0 crowds it at the edges
 PROFILE_POINTS, TURN_WEIGHT = 1500, 0.15  # a radian of a profile's turning takes as many rings as this length
-TRIAL_FACES, SEAM_FACES = 600, 13
+SEAM_FACES = 13
 JOININGS = 4
 Grid = tuple[np.ndarray, np.ndarray]
 
@@ -59,13 +60,6 @@ class Tessellation:
         """Where each body's vertices start. A twin starts from the mirror image, or its texture would be reversed."""
         return [body.directions * (MIRROR if body.is_twin else 1) for body in self._bodies]
 
-    def shown_share(self, assembly: Assembly) -> float:
-        """Of the vertices: those that lie in no other part."""
-        pieces = self.pieces(assembly)
-        own = [piece * MIRROR if body.is_twin else piece for body, piece in zip(self._bodies, pieces, strict=True)]
-        parts = np.repeat([body.part for body in self._bodies], [len(piece) for piece in pieces])
-        return 1 - float(assembly.buried(np.concatenate(own), parts).mean())
-
     def overlapping(self, pieces: list[np.ndarray]) -> Mesh:
         """Each body whole."""
         vertices, faces = joined([(piece, body.faces) for piece, body in zip(pieces, self._bodies, strict=True)])
@@ -73,49 +67,65 @@ class Tessellation:
         directions = np.concatenate(self.spheres())[faces]
         return Mesh(vertices=vertices, faces=faces, parts=PartMap(self._names, numbers, directions))
 
-    def united(self, assembly: Assembly, radius: float) -> Mesh:
-        """One closed surface, without what lies inside it."""
-        if len(self._bodies) == 1:
-            return self.overlapping(self.pieces(assembly, radius))
-        for _ in range(JOININGS):
-            union = united(
-                [
-                    (np.c_[piece, sphere, np.full(len(piece), body.number)], body.faces)
-                    for body, piece, sphere in zip(
-                        self._bodies, self.pieces(assembly, radius), self.spheres(), strict=True
-                    )
-                ]
-            )
-            loose = {body.part for body in self._bodies if body.number in union.loose[:, 3].round()}
-            if len(loose) in (0, len(assembly.present)):
-                break
-            assembly.rejoin(np.array(list(loose)))
-        parts = PartMap(self._names, union.values[:, 0, 3].round().astype(np.int64), union.values[..., :3])
-        return Mesh(vertices=union.vertices, faces=union.faces, parts=parts)
+    def solids(self, assembly: Assembly, radius: float) -> list[Surface]:
+        """Each body, with its directions and its number after each vertex."""
+        return [
+            (np.c_[piece, sphere, np.full(len(piece), body.number)], body.faces)
+            for body, piece, sphere in zip(self._bodies, self.pieces(assembly, radius), self.spheres(), strict=True)
+        ]
 
 
 def joined_parts(assembly: Assembly, faces: int, radius: float) -> Mesh:
     """One closed surface of about `faces` triangles. Where parts meet, faces are hidden and others are cut."""
-    shown = Tessellation([assembly], TRIAL_FACES, True).shown_share(assembly) if len(assembly.present) > 1 else 1
+    if are_convex(assembly.field.parts):
+        return _united(assembly, lambda: convex_solids(assembly, radius), faces)
     seams = SEAM_FACES * np.sqrt(faces * (len(assembly.present) - 1))
-    tessellation = Tessellation([assembly], max(faces - seams, 1) / max(shown, 0.4), False)
-    return tessellation.united(assembly, radius)
+    tessellation = Tessellation([assembly], max(faces - seams, 1) / max(_shown_share(assembly), 0.4), False)
+    if len(bodies_of(assembly.field.parts)) == 1:
+        return tessellation.overlapping(tessellation.pieces(assembly, radius))
+    return _united(assembly, lambda: tessellation.solids(assembly, radius))
 
 
-def _box_grids(assemblies: Sequence[Assembly], used: np.ndarray, count: float) -> list[Grid]:
+def _shown_share(assembly: Assembly) -> float:
+    """Of its grids' quads: those that lie in no other part."""
+    sides, copies = _grid_sides([assembly], np.array(assembly.present))
+    quads = (copies * sides.prod(axis=1))[:, None] / sides[:, np.abs(DIRECTIONS).argmax(axis=1)]
+    return 1 - float(np.average(assembly.buried, weights=quads))
+
+
+def _united(assembly: Assembly, solids: Callable[[], list[Surface]], least_faces: int = 0) -> Mesh:
+    bodies = bodies_of(assembly.field.parts)
+    for _ in range(JOININGS):
+        union = united(solids(), least_faces)
+        loose = {bodies[int(number)][0] for number in np.unique(union.loose[:, 3].round())}
+        if len(loose) in (0, len(assembly.present)):
+            break
+        assembly.rejoin(np.array(list(loose)))
+    numbers = union.values[:, 0, 3].round().astype(np.int64)
+    parts = PartMap(body_names(assembly.field.parts), numbers, unit(union.values[..., :3]))
+    return Mesh(vertices=union.vertices, faces=union.faces, parts=parts)
+
+
+def _grid_sides(assemblies: Sequence[Assembly], used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Divisions go by the root of a side's length, so that thin parts stay round and large ones can bend."""
     fields = [each.field for each in assemblies]
     sides = np.sqrt(np.mean([field.half_sides[0, used].tolist() for field in fields], axis=0) + 0.01)
-    squareness = np.mean([field.squareness[0, used].tolist() for field in fields], axis=0)
-    copies = np.array([1 + fields[0].parts[part].is_pair for part in used])
+    return sides, np.array([1 + fields[0].parts[part].is_pair for part in used])
+
+
+def _box_grids(assemblies: Sequence[Assembly], used: np.ndarray, count: float) -> list[Grid]:
+    fields, (sides, copies) = [each.field for each in assemblies], _grid_sides(assemblies, used)
     scales = np.sqrt(count / _quad_count(sides, copies)) * np.linspace(0.7, 1.2, 41)
     # Even, so that the mirror's plane is a line of the grid.
     tried = 2 * np.rint(scales[:, None, None] * sides / 2).clip(1).astype(int)
-    grids = []
-    for divisions, k in zip(tried[np.abs(_quad_count(tried, copies) - count).argmin()], squareness, strict=True):
-        even, quads = box_lattice(tuple(divisions))
-        grids.append((unit(even + EVENNESS * (np.arctanh(even * np.tanh(k)) / k - even)), quads))
-    return grids
+    lattices = [box_lattice(tuple(each)) for each in tried[np.abs(_quad_count(tried, copies) - count).argmin()]]
+    if are_convex(fields[0].parts):
+        return [(unit(even), quads) for even, quads in lattices]
+    squareness = np.mean([field.squareness[0, used].tolist() for field in fields], axis=0)
+    return [
+        (unit(even + EVENNESS * (np.arctanh(even * np.tanh(k)) / k - even)), quads)
+        for (even, quads), k in zip(lattices, squareness, strict=True)
+    ]
 
 
 def _quad_count(divisions: np.ndarray, copies: np.ndarray) -> np.ndarray:

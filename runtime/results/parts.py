@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-FORMS = BOX, BALL, WHEEL, TURNED = "box", "ball", "wheel", "turned"
+FORMS = BOX, BALL, WHEEL, TURNED, CONVEX = "box", "ball", "wheel", "turned", "convex"
 MIRROR = np.array([-1.0, 1.0, 1.0])
 MAX_PARTS = 32
 Triple = tuple[float, float, float]
@@ -23,7 +23,8 @@ class Part:
     turn: Triple = (0.0, 0.0, 0.0)
     """Degrees about X, then Y, then Z."""
     form: str = BOX
-    """A `BOX` may be rounded and bent. A `WHEEL` is a cylinder about X, and a `TURNED` part is round about Z."""
+    """A `BOX` may be rounded and bent. A `WHEEL` is a cylinder about X, and a `TURNED` part is round about Z.
+    A `CONVEX` one is a box with flat cuts."""
     stiffness: float = 1.0
     """What bending it costs in training."""
     mirrored: bool = False
@@ -50,9 +51,15 @@ def parts_from(tables: Iterable[Mapping[str, Any]]) -> tuple[Part, ...]:
         raise ValueError(f"there may be at most {MAX_PARTS} parts")
     if len(parts) > 1 and any(part.form == TURNED for part in parts):
         raise ValueError(f"a {TURNED} part must be the only one")
-    if parts and (parts[0].optional or parts[0].follows):
+    if len({part.form == CONVEX for part in parts}) > 1:
+        raise ValueError(f"either all parts are {CONVEX} or none is")
+    if parts and (parts[0].follows or (parts[0].optional and not are_convex(parts))):
         raise ValueError("the first part can neither be optional nor follow another")
     return parts
+
+
+def are_convex(parts: tuple[Part, ...]) -> bool:
+    return bool(parts) and parts[0].form == CONVEX
 
 
 def _checked(part: Part) -> Part:

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..geometry.meshes.shading import CREASE, FACET, SMOOTH
 from ..geometry.placement import Placement
-from .parts import Part, PartMap
+from .parts import Part, PartMap, are_convex
 
 
 @dataclass(frozen=True)
@@ -115,9 +116,13 @@ class Mesh:
         return self.directions is not None or self.parts is not None
 
     @property
-    def is_creased(self) -> bool:
-        """Whether its edges are shaded sharp where they bend much. A flowed sphere is smooth all over."""
-        return self.directions is None or (self.normal_map is not None and self.faces.shape[1] == 3)
+    def crease(self) -> float:
+        """The degrees of bend from which its edges are shaded sharp. A flowed sphere is smooth all over."""
+        if self.parts is not None and self.shape is not None and are_convex(self.shape.parts):
+            return FACET
+        return (
+            CREASE if self.directions is None or (self.normal_map is not None and self.faces.shape[1] == 3) else SMOOTH
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,15 +1,19 @@
 """New things made from one shape: variations, shells and clean clouds."""
 
+import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Unpack
 
 import numpy as np
 
 from ..appearance.colouring import colours_at
 from ..checkpoints.card import UPRIGHT
-from ..checkpoints.loading import ModelChoice, warn_of_terms
+from ..checkpoints.catalogue import models
+from ..checkpoints.loading import ModelChoice, load_all, warn_of_terms
 from ..errors import HyperFlowError
 from ..files.scan import Scan
 from ..geometry.meshes.components import Components
@@ -23,11 +27,15 @@ from ..meshing.finish.assets import full_mesh
 from ..meshing.options import MeshArguments
 from ..meshing.pipeline import mesh
 from ..model.network import BASE, SPHERE_RADIUS
+from ..model.threads import one_thread
 from ..model.triangulation import faces_for, triangulate
+from ..results.artwork import Artwork, Excerpt, put_together
 from ..results.shape import Mesh
 from .animation import blend
 from .bending import bent
-from .generation import random_shape
+from .drawing import random_shapes
+from .like.carrying import varied
+from .like.originals import Original
 from .subjects import Subject, model_for, resembles, shape_of, shapes_in, with_warnings
 
 NEARLY_UPRIGHT = 0.95  # a cosine
@@ -47,12 +55,20 @@ def variations(
 ) -> list[Mesh]:
     """Shapes that lie `strength` of the way from the subject to random ones, each in its place and on its floor.
 
-    If the model is of no category, or the subject is not of its category, the subject's own mesh is bent instead.
+    A mesh of the user's own keeps its polygons. A model that knows it carries it; `auto` tries each category. If none
+    does, or the model is of no category, the subject's own mesh is bent instead.
     """
     check_range("count", count, 1, MAX_COUNT)
     check_range("strength", strength, 0, 1)
     check_range("seed", seed, 0, MAX_SEED)
     faces = faces or DEFAULT_FACES
+    if _has_faces(subject) and not (isinstance(subject, Mesh) and subject.is_flowed):
+        own = _surface_of(subject)
+        moves = moved_vertices(own, model, strength, seed, device, commercial_only)
+        whole = np.arange(len(own.vertices))
+        if isinstance(own, Artwork):
+            return [put_together([own], [Excerpt(0, whole, each, np.eye(3))]) for each in islice(moves, count)]
+        return [Mesh(vertices=each, faces=own.faces, colours=own.colours, uvs=own.uvs) for each in islice(moves, count)]
     loaded = model_for([subject], model, device, commercial_only)
     with warnings.catch_warnings(record=True) as about_the_fit:  # they matter only if it is used
         shape = shapes_in(loaded, [subject], device, detailed=False)[0] if loaded.frame == UPRIGHT else None
@@ -63,11 +79,34 @@ def variations(
     warn_of_terms(loaded)
     for each in about_the_fit:
         warnings.warn(each.message, stacklevel=2)
-    places = range(MAX_COUNT, MAX_COUNT + count)  # past those of `generate`, which may have made the subject
-    others = (replace(random_shape(loaded, seed, place), placement=shape.placement) for place in places)
+    drawn = islice(random_shapes(loaded, seed + MAX_SEED), count)  # not those of `generate`, which may have made it
+    others = (replace(each, placement=shape.placement) for each, _ in drawn)
     made = (triangulate(blend(loaded, shape, other, strength), faces, quads=quads, device=device) for other in others)
     own = _surface_of(subject) if _has_faces(subject) else triangulate(shape, faces, device=device)
     return [_on_the_floor_of(own, each, shape.placement.rotation[:, 2]) for each in made]
+
+
+def moved_vertices(
+    own: Mesh,
+    model: ModelChoice | Sequence[ModelChoice],
+    strength: float,
+    seed: int,
+    device: str,
+    commercial_only: bool,
+) -> Iterator[np.ndarray]:
+    """Of each variation of the user's own mesh, without end."""
+    choices = [model] if isinstance(model, ModelChoice) else model
+    categories = [name for name, card in models().items() if card.commercial_use]
+    tried = load_all(
+        [name for each in choices for name in (categories if each == "auto" else [each])], device, commercial_only
+    )
+    poses = []
+    with one_thread(), suppress(HyperFlowError):  # it is too large to carry
+        poses = [(Original(own, each), each) for each in tried if each.frame == UPRIGHT]
+    if known := [pose for pose in poses if pose[0].is_known]:
+        original, best = min(known, key=lambda pose: pose[0].miss)
+        return varied(warn_of_terms(best), original, strength, seed)
+    return (bent(own.vertices, strength, np.random.default_rng([seed, index])) for index in itertools.count())
 
 
 def _on_the_floor_of(own: Mesh, varied: Mesh, up: np.ndarray) -> Mesh:

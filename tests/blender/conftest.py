@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import tempfile
+import time
 
 import pytest
 
@@ -27,6 +28,29 @@ def addon(archive):
     from build_extension import MODULE
 
     return lambda name: importlib.import_module(f"{MODULE}.{name}")
+
+
+@pytest.fixture
+def from_the_panel(addon, monkeypatch):
+    """Runs an operator by `invoke` and `modal`, as an event loop would. `during` may give an event at each tick."""
+    from windows import TIMER, WindowedContext
+
+    base = addon("hyperflow_blender.operators.base")
+
+    def run(operator, during=lambda: None, **options):
+        def execute(self, _):
+            context = WindowedContext()
+            assert self.invoke(context, None) == {"RUNNING_MODAL"} and not operator.poll()
+            while (outcome := self.modal(context, during() or TIMER)) == {"PASS_THROUGH"}:
+                time.sleep(0.01)
+            assert not context.timers and not base.current_job()
+            return outcome
+
+        with monkeypatch.context() as patch:
+            patch.setattr(base.JobOperator, "execute", execute)
+            return operator(**options)
+
+    return run
 
 
 @pytest.fixture(autouse=True)

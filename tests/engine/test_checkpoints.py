@@ -13,6 +13,7 @@ from hyperflow.checkpoints.card import FORMAT_VERSION, read_header
 from hyperflow.checkpoints.catalogue import OCCUPANCY, bundled_paths
 from hyperflow.checkpoints.checkpoint import load_model, save_model
 from hyperflow.model.triangulation import carry, field_of
+from hyperflow.shapes.drawing import decoded
 
 pytestmark = pytest.mark.filterwarnings("ignore::hyperflow.TermsWarning")
 FIRST = FIXTURES / "model_1.safetensors"
@@ -32,7 +33,8 @@ def altered(path, header=None, tensors=None):
 def test_each_format_gives_the_same_shape_as_ever(version):
     model = load_model(FIXTURES / f"model_{version}.safetensors")
     expected = np.load(FIXTURES / f"model_{version}_outputs.npz")
-    shape = hyperflow.generate(model, faces=100)[0].shape
+    noise = np.random.default_rng([0, 0]).normal(size=(1, model.network.architecture.latent))
+    shape = decoded(model, model.network.prior.to_latent(torch.tensor(noise).float())[0].numpy())
     made = (
         hyperflow.triangulate(shape, 100, quads=True).vertices
         if shape.parts
@@ -97,3 +99,10 @@ def test_a_stored_result_comes_back_and_damage_is_noticed():
     np.testing.assert_allclose(hyperflow.remesh(back, 200).vertices, mesh.vertices)
     with pytest.raises(hyperflow.HyperFlowError, match="damaged"):
         from_text(to_text(mesh)[:-9])
+
+
+@pytest.mark.parametrize(("version", "faces", "parts"), [(4, 232, ("body", "ends")), (5, 84, ("top", "legs"))])
+def test_a_result_of_each_format_with_parts_opens_whole(version, faces, parts):
+    stored = from_text((FIXTURES / f"result_{version}.txt").read_bytes())
+    assert len(stored.faces) == faces and stored.parts.names == parts
+    np.testing.assert_allclose(hyperflow.remesh(stored, 100).vertices, stored.vertices, atol=1e-5)

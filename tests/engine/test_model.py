@@ -12,7 +12,7 @@ from hyperflow.model import Architecture, Network, PartsField, SphericalLogNorma
 from hyperflow.model.network import log_density
 from hyperflow.model.prior import LatentFlow
 from hyperflow.model.triangulation import flows_of
-from hyperflow.shapes.generation import random_shape
+from hyperflow.shapes.drawing import random_shapes
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_dopri5_and_its_adjoint_agree_with_the_closed_form(field, backwards):
 
 @pytest.mark.parametrize("name", bundled_paths())
 def test_a_bundled_models_mesh_is_the_dopri5_solution(name):
-    field = flows_of(random_shape(load(name, "cpu"), 0, 0))
+    field = flows_of(next(random_shapes(load(name, "cpu"), 0))[0])
     field = field._field() if isinstance(field, PartsField) else field
     points = torch.tensor(sphere(200) / 2).float()
     assert (field.flow(points)[0] - field.integrate(points)[0]).norm(dim=2).max() < 1e-3

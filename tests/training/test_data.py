@@ -4,7 +4,7 @@ import trimesh
 from clouds import box, sphere
 
 from hyperflow import HyperFlowError
-from hyperflow_training.data.dataset import open_dataset, prepare_dataset
+from hyperflow_training.data.dataset import Dataset, prepare_dataset
 from hyperflow_training.data.headings import aligning_angles, turned
 from hyperflow_training.data.sources import read_shapes
 from hyperflow_training.running.settings import Settings
@@ -60,7 +60,7 @@ def test_near_twins_are_held_out_together(tmp_path):
         for number in (1, 2):
             np.save(tmp_path / f"in/{name}_{number:02}.npy", sphere(400, number) * [1, 1, 0.1 + family / 10])
     prepare_dataset(Settings(str(tmp_path / "in")), tmp_path)
-    dataset = open_dataset(tmp_path)
+    dataset = Dataset(tmp_path)
     held_out, train = (
         {round(float(shape[:, 2].max()), 1) for shape in part} for part in (dataset.held_out, dataset.train)
     )

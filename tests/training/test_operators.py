@@ -14,7 +14,7 @@ from hyperflow.results.parts import Part
 from hyperflow_training.data.batches import Batches
 from hyperflow_training.evaluation.validation import validate
 from hyperflow_training.objectives.losses import OBJECTIVES, PartsObjective
-from hyperflow_training.objectives.prior_fitting import fit_prior
+from hyperflow_training.objectives.prior_fitting import example_latents, fit_prior, fit_sizes
 from hyperflow_training.occupancy import loop
 from hyperflow_training.occupancy.library import prepare_library
 from hyperflow_training.running.optimiser import Optimiser
@@ -47,7 +47,9 @@ def test_the_trainer_of_shapes(objective, parts):
             loss(batch, progress).backward()
             optimiser.step(1)
         validate(network, BOXES[:2], "upright")
-        fit_prior(network, batches, 1, random, False, ticking(0.3))
+        latents, shapes = example_latents(network, batches, random, False)
+        fit_sizes(network.sizes, latents, shapes, np.arange(6.0))
+        fit_prior(network, latents, 6, 1, False, ticking(0.3))
         torch.cdist(batch.scans, batch.targets).argmin(dim=2)  # a card's search for neighbours
     assert len(used.operators) > 50 and not lacking_on_mps(used.operators)
     assert not used.in_float64

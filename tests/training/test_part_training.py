@@ -16,7 +16,6 @@ from hyperflow_training.data import symmetry
 from hyperflow_training.data.batches import Batches
 from hyperflow_training.data.layouts import read_layout, write_layout
 from hyperflow_training.evaluation.validation import ERROR, validate
-from hyperflow_training.objectives import layout_search
 from hyperflow_training.objectives.losses import PartsObjective
 from hyperflow_training.objectives.parts_fit import PartsFit
 from hyperflow_training.running import training_command
@@ -84,14 +83,6 @@ def test_parts_learn(make, parts):
         loss(batch, step / 120).backward()
         assert optimiser.step(1 - step / 120)
     assert validate(network, held_out, "upright")[ERROR] < 0.6 * before
-
-
-def test_the_search_finds_a_top_and_a_pair_of_legs(monkeypatch):
-    torch.manual_seed(0)
-    monkeypatch.setattr(layout_search, "ROUNDS", 3)
-    parts = layout_search.find_parts(batches_of([table(seed) for seed in range(5)]), True, np.random.default_rng(0))
-    assert parts[0].is_centred and parts[0].size[2] < 0.3 < parts[0].size[0]
-    assert any(part.is_pair and part.stands and not part.optional and part.size[2] > 0.6 for part in parts)
 
 
 def test_a_folder_of_cups_gives_a_round_model_of_their_size(tmp_path):

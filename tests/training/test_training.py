@@ -125,10 +125,10 @@ def test_a_run_goes_on_on_the_cpu_when_its_card_fails(command, tmp_path, monkeyp
     started = []
 
     class OnACard(loop.Trainer):
-        def __init__(self, state, folder, output, group, clock):
+        def __init__(self, state, watcher, output, group, clock):
             started.append((group.device.type, state.steps))
             group.device = torch.device("cpu")
-            super().__init__(state, folder, output, group, clock)
+            super().__init__(state, watcher, output, group, clock)
 
     def fail_on_the_card(one):
         if len(started) == 1:

@@ -1,6 +1,8 @@
 """The prepared shapes, cached on disk so that a data set need not fit in memory."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,28 +11,55 @@ from hyperflow.checkpoints.card import UPRIGHT
 from hyperflow.errors import HyperFlowError
 from hyperflow.files.atomic import replacing
 from hyperflow.geometry.points.frames import in_unit_ball
+from hyperflow.geometry.points.kdtree import KDTree
 from hyperflow.geometry.points.visibility import outward_vectors, views_seeing
+from hyperflow.limits import MIN_TRAINING_SHAPES
 from hyperflow.results.parts import MIRROR
 
 from ..running.settings import Settings
 from .headings import aligning_angles, turned
+from .queries import labelled_queries
 from .sources import read_shapes
 from .symmetry import are_mirrored, are_round, distinct, mirror_gap, round_body, spacing_of
 
 POINTS = 4096
-MIN_SHAPES = 5
 HELD_OUT_SHARE = 0.05
 MAX_HELD_OUT = 48
 METRES = (0.01, 30.0)
-SHAPE_BYTES = POINTS * 3 * 2
+SIZE_RANGE = 5.0  # a file that is farther from the median is likely in other units
 
 
-@dataclass(frozen=True)
 class Dataset:
-    train: np.ndarray
-    held_out: np.ndarray
-    outward: np.ndarray | None
-    """For each training point, the mean direction from which it is seen. Runs of formats 1 and 2 have none."""
+    """What a run's folder holds. All but `held_out` are of the training shapes."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.train, self.held_out = _mapped(folder / "train.f16"), _mapped(folder / "held_out.f16")
+        self.outward = _mapped(folder / "outward.f16") if (folder / "outward.f16").exists() else None
+        """For each point, the mean direction from which it is seen. Runs of formats 1 and 2 have none."""
+        self.log_sizes = np.load(folder / "sizes.npy") if (folder / "sizes.npy").exists() else np.zeros(len(self.train))
+        """Against the median. Runs of formats 1 to 3 have none."""
+
+    @cached_property
+    def pieces(self) -> np.ndarray:
+        """For each point, the loose piece of its mesh."""
+        return np.asarray(np.load(self._folder / "pieces.npy", "r"))
+
+    @cached_property
+    def queries(self) -> np.ndarray:
+        """Those of `labelled_queries`, made on first use."""
+        if not (path := self._folder / "queries.f16").exists():
+            random = np.random.default_rng(0)
+            _write(path, (labelled_queries(cloud, random) for cloud in self.train))
+        return _mapped(path, 4)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Of each shape's convex parts."""
+        return np.asarray(np.load(self._folder / "weights.npy", "r"))
+
+    def keep_weights(self, weights: np.ndarray) -> None:
+        _save(self._folder / "weights.npy", weights)
 
 
 @dataclass(frozen=True)
@@ -43,34 +72,37 @@ class Survey:
     """Their median longest side, or 0 if that can hardly be in metres."""
 
 
-def open_dataset(folder: Path) -> Dataset:
-    outward = _mapped(folder / "outward.f16") if (folder / "outward.f16").exists() else None
-    return Dataset(_mapped(folder / "train.f16"), _mapped(folder / "held_out.f16"), outward)
-
-
 def prepare_dataset(settings: Settings, folder: Path, may_be_round: bool = False, is_round: bool = False) -> Survey:
     random = np.random.default_rng(settings.seed)
     raw = folder / "raw.f16"
-    families, sizes = [], []
+    families, sizes, pieces = [], [], []
+    (folder / "queries.f16").unlink(missing_ok=True)  # an earlier start's
     try:
         with replacing(raw) as scratch, scratch.open("wb") as file:
             for shape in read_shapes(Path(settings.data), settings.up):
                 families.append(shape.family)
                 sizes.append(shape.size)
-                file.write(_fixed_size(shape.points, random).tobytes())
-        if len(families) < MIN_SHAPES:
-            raise HyperFlowError(f"{settings.data} holds {len(families)} readable shapes; training needs {MIN_SHAPES}.")
+                rows = _fixed_size(np.c_[shape.points, np.resize(shape.pieces, len(shape.points)) % 256], random)
+                file.write(rows[:, :3].tobytes())
+                pieces.append(rows[:, 3].astype(np.uint8))
+        if len(families) < MIN_TRAINING_SHAPES:
+            raise HyperFlowError(
+                f"{settings.data} holds {len(families)} readable shapes; training needs {MIN_TRAINING_SHAPES}."
+            )
         is_round = is_round or (may_be_round and are_round(_mapped(raw)))
-        mirrored = _finish(_mapped(raw), _held_out(families, random), is_round, settings, folder, random)
+        held_out = _held_out(families, random)
+        mirrored = _finish(_mapped(raw), pieces, held_out, is_round, settings, folder, random)
     finally:
         raw.unlink(missing_ok=True)
+    ratios = np.array(sizes)[~held_out] / np.median(sizes) if min(sizes) else np.ones(np.count_nonzero(~held_out))
+    _save(folder / "sizes.npy", np.log(ratios.clip(1 / SIZE_RANGE, SIZE_RANGE)))
     size = float(f"{np.median(sizes):.2g}")
     return Survey(mirrored, is_round, size if METRES[0] <= size <= METRES[1] else 0.0)
 
 
 def _finish(
-    shapes: np.ndarray, held_out: np.ndarray, is_round: bool, settings: Settings, folder: Path,
-    random: np.random.Generator,
+    shapes: np.ndarray, pieces: list[np.ndarray], held_out: np.ndarray, is_round: bool, settings: Settings,
+    folder: Path, random: np.random.Generator,
 ) -> bool:  # fmt: skip
     """Gives whether the shapes are mirrored in X."""
     align = settings.frame == UPRIGHT and not settings.keep_headings and not is_round
@@ -78,23 +110,39 @@ def _finish(
     mirrored = are_mirrored(shapes, angles)
     if align and not mirrored and are_mirrored(shapes, angles + np.pi / 2):
         mirrored, angles = True, angles + np.pi / 2
+
+    def finished(index: int) -> np.ndarray:
+        whole = turned(shapes[index].astype(float), angles[index])
+        points = _with_mirror_image(in_unit_ball(round_body(distinct(whole)) if is_round else distinct(whole)))
+        points = _fixed_size(_outer_points(points) if settings.outer_only else points, random)
+        # The two of a pair count as one piece.
+        places = np.c_[np.abs(points[:, 0]), points[:, 1:]] if mirrored else points
+        pieces[index] = pieces[index][KDTree(in_unit_ball(whole)).nearest(places.astype(float))[1][:, 0]]
+        return points
+
+    def outward(points: np.ndarray) -> np.ndarray:
+        spacing = spacing_of(distinct(points))
+        return outward_vectors(points.astype(float), 4 * spacing, 3 * spacing)
+
     for name, chosen in (("train.f16", ~held_out), ("held_out.f16", held_out)):
-        with replacing(folder / name) as scratch, scratch.open("wb") as file:
-            for index in np.flatnonzero(chosen):
-                points = turned(distinct(shapes[index]), angles[index])
-                points = _with_mirror_image(in_unit_ball(round_body(points) if is_round else points))
-                if settings.outer_only:
-                    points = _outer_points(points)
-                file.write(_fixed_size(points, random).tobytes())
-    with replacing(folder / "outward.f16") as scratch, scratch.open("wb") as file:
-        for points in _mapped(folder / "train.f16"):
-            spacing = spacing_of(distinct(points))
-            file.write(outward_vectors(points.astype(float), 4 * spacing, 3 * spacing).astype(np.float16).tobytes())
+        _write(folder / name, map(finished, np.flatnonzero(chosen)))
+    _write(folder / "outward.f16", map(outward, _mapped(folder / "train.f16")))
+    _save(folder / "pieces.npy", np.array(pieces)[~held_out])
     return mirrored
 
 
-def _mapped(path: Path) -> np.ndarray:
-    return np.memmap(path, np.float16, "r", shape=(path.stat().st_size // SHAPE_BYTES, POINTS, 3))
+def _write(path: Path, shapes: Iterable[np.ndarray]) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines(rows.astype(np.float16).tobytes() for rows in shapes)
+
+
+def _save(path: Path, array: np.ndarray) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.save(file, array)
+
+
+def _mapped(path: Path, columns: int = 3) -> np.ndarray:
+    return np.memmap(path, np.float16, "r").reshape(-1, POINTS, columns)
 
 
 def _fixed_size(points: np.ndarray, random: np.random.Generator) -> np.ndarray:

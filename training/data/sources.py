@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import trimesh
 from tqdm import tqdm
 
 from hyperflow.errors import HyperFlowError
-from hyperflow.files.reading import READABLE, read_scan
+from hyperflow.files.reading import READABLE, files_in, read_scan
 from hyperflow.files.scan import TO_Z_UP
+from hyperflow.geometry.meshes.components import Components, welded
+from hyperflow.geometry.meshes.triangles import area_vectors
 from hyperflow.geometry.points.frames import in_unit_ball
-from hyperflow.geometry.points.visibility import views_seeing
+from hyperflow.geometry.points.visibility import visible_samples
 
 MESH_SAMPLES = 40_000
-CELL_SPACINGS = 3.0  # one pixel in ten thousand then misses the surface in front
 MIN_POINTS = 128
 SHAPE_SUFFIXES = READABLE - {".bin"}  # among shapes, that is a glTF file's buffer
 SPLITS = ("train", "val", "test")
@@ -30,6 +30,8 @@ class TrainingShape:
     points: np.ndarray
     size: float = 0.0
     """The longest side in the file. An archive's clouds have lost theirs."""
+    pieces: np.ndarray | int = 0
+    """For each point, the loose piece of its mesh."""
 
 
 def read_shapes(data: Path, up: str | None, split: str = "train") -> Iterator[TrainingShape]:
@@ -41,11 +43,11 @@ def read_shapes(data: Path, up: str | None, split: str = "train") -> Iterator[Tr
             points = _clean(cloud.astype(float) @ TO_Z_UP[up or "z"], f"Shape {index} of {data.name}")
             yield TrainingShape(str(index), in_unit_ball(points))
         return
-    paths = files_in(data, split)
+    paths = _files_of(data, split)
     for path, family in zip(tqdm(paths, "reading", leave=False, disable=None), families_of(paths), strict=True):
         try:
-            points = _read_shape(path, up)
-            yield TrainingShape(family, in_unit_ball(points), float(np.ptp(points, axis=0).max()))
+            points, pieces = _read_shape(path, up)
+            yield TrainingShape(family, in_unit_ball(points), float(np.ptp(points, axis=0).max()), pieces)
         except HyperFlowError as error:
             tqdm.write(f"Skipped: {error}")
 
@@ -62,15 +64,13 @@ def _archived_clouds(path: Path, split: str) -> np.ndarray:
     return clouds
 
 
-def files_in(folder: Path, split: str) -> list[Path]:
+def _files_of(folder: Path, split: str) -> list[Path]:
     """Files in a folder named after another split are never taken. Files in none count as `train`."""
-    chosen = []
-    for path in sorted(folder.rglob("*")):
-        parts = [part.lower() for part in path.relative_to(folder).parts]
-        in_split = next((part for part in parts[:-1] if part in SPLITS), "train") == split
-        if in_split and path.suffix.lower() in SHAPE_SUFFIXES and not any(part.startswith(".") for part in parts):
-            chosen.append(path)
-    return chosen
+
+    def split_of(path: Path) -> str:
+        return next((part.lower() for part in path.relative_to(folder).parts[:-1] if part.lower() in SPLITS), "train")
+
+    return [path for path in files_in(folder, SHAPE_SUFFIXES) if split_of(path) == split]
 
 
 def families_of(paths: list[Path]) -> list[str]:
@@ -79,23 +79,18 @@ def families_of(paths: list[Path]) -> list[str]:
     return families if len(set(families)) > len(paths) / 4 else [str(path) for path in paths]
 
 
-def _read_shape(path: Path, up: str | None) -> np.ndarray:
+def _read_shape(path: Path, up: str | None) -> tuple[np.ndarray, np.ndarray | int]:
     scan = read_scan(path)
-    if scan.faces is None:
-        points = scan.points
-    else:
-        mesh = trimesh.Trimesh(scan.points, scan.faces, process=False)
-        points = trimesh.sample.sample_surface(mesh, MESH_SAMPLES, seed=0)[0]
-        if mesh.area > 0:
-            cell = CELL_SPACINGS * np.sqrt(mesh.area / MESH_SAMPLES)
-            points = points[views_seeing(points, cell, depth=cell) > 0]
-        else:
-            points = scan.points
+    pieces: np.ndarray | int = 0
+    points = scan.points
+    if scan.faces is not None and np.isfinite(points).all() and area_vectors(points, scan.faces).any():
+        points, faces = visible_samples(points, scan.faces, MESH_SAMPLES)
+        pieces = Components(*welded(scan.points, scan.faces)).of_faces[faces]
     if up is None and _is_shapenet(path):  # Y up, facing -Z
         points = points @ TO_Z_UP["y"] * [-1, -1, 1]
     elif path.suffix.lower() not in (".glb", ".gltf"):  # the reader has stood those up
         points = points @ TO_Z_UP[up or "z"]
-    return _clean(points, path.name)
+    return _clean(points, path.name), pieces
 
 
 def _is_shapenet(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from hyperflow.limits import check_range
 from hyperflow.model.network import SPHERE_RADIUS
 from hyperflow.model.triangulation import sample_points, triangulate
 from hyperflow.results.shape import Mesh
-from hyperflow.shapes.generation import random_shape
+from hyperflow.shapes.drawing import random_shapes
 
 from ..data.sources import read_shapes
 from . import metrics
@@ -61,7 +62,7 @@ def evaluate(options: argparse.Namespace) -> None:
     )
     if not len(test) or not len(train):
         raise HyperFlowError(f"{options.data} needs both a train and a test split.")
-    shapes = [random_shape(model, options.seed, index) for index in range(len(test))]
+    shapes = [shape for shape, _ in islice(random_shapes(model, options.seed), len(test))]
     rows = {
         "points": [sample_points(shape, options.points, index, options.device) for index, shape in enumerate(shapes)]
     }

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 from scipy.spatial.transform import Rotation
 
 from hyperflow.files.atomic import replacing
+from hyperflow.geometry.meshes.triangles import as_triangles
 from hyperflow.geometry.points.frames import bounding_ball
 from hyperflow.results.shape import Mesh
 
@@ -19,6 +20,7 @@ from .validation import ERROR
 VIEW = Rotation.from_euler("zx", [-35, -68], degrees=True).as_matrix()
 LIGHT = np.array([-0.35, 0.5, 0.79])
 THUMBNAIL_SIZE = 128
+LONGEST_EDGE = 0.05
 SURFACE_COLOUR = np.array([176, 200, 230])
 
 
@@ -26,6 +28,8 @@ def draw(points: np.ndarray, faces: np.ndarray | None = None, size: int = 220) -
     """A Z-up mesh, or a cloud if there are no faces, filling a square."""
     centre, radius = bounding_ball(points)
     seen = (points - centre) / radius @ VIEW.T
+    if faces is not None:  # faces are painted from the back, which goes wrong with long ones
+        seen, faces = trimesh.remesh.subdivide_to_size(seen, as_triangles(faces), LONGEST_EDGE)
     pixels = (seen[:, :2] * [0.97, -0.97] + 1) * size  # at twice the size, to smooth the edges
     image = Image.new("RGB", (2 * size, 2 * size), "white")
     pen = ImageDraw.Draw(image)

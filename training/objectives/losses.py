@@ -6,13 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hyperflow.model import Network, SphericalLogNormal
+from hyperflow.model import Network, SphericalLogNormal, convex
 from hyperflow.model.network import BASE, log_density
 from hyperflow.model.parts import PRESENCE
 from hyperflow.model.surface import FlowedSurface
 from hyperflow.results.parts import TURNED
 
 from ..data.batches import FLAWED_SHARE, Batch
+from ..data.convex_batches import ConvexBatch
+from .convex_fit import ConvexFit
 from .parts_fit import SIDEWAYS, PartsFit
 from .profile_fit import profile_loss
 from .terms import NEAR, missing_cost
@@ -24,6 +26,8 @@ POLISHED_SMOOTHNESS, WRINKLE_WEIGHT, ACROSS_WEIGHT = 0.25, 4.0, 1.5
 VERTICES = (500, 1000, 1400)  # early, late and last
 DIVERGENCE_WEIGHT = 1e-3
 SETTLING, CHOOSING_WEIGHT = 0.2, 0.004
+RECALL = convex.convex_row(length=0.02, turn=0.01, switch=0.0, pocket=0.003, depth=6e-4, slant=2e-4)
+ABSENT, CONVEX_CHOOSING, FITTING_FROM = 0.03, 0.1, 0.7
 
 GAUSSIAN_SHARE = 0.2  # of the likelihood objective's time
 LIKELIHOOD_POINTS = 512
@@ -87,6 +91,35 @@ class PartsObjective(Objective):
         choosing = nn.functional.binary_cross_entropy_with_logits(field.weights[..., PRESENCE], fit.needed.float())
         sideways = float(np.interp(progress, [0.5, 0.7], [SIDEWAYS, 1]))
         return fit.loss(settled, sideways) + CHOOSING_WEIGHT * choosing + _divergence(mean, log_deviation)
+
+
+class ConvexObjective(Objective):
+    """Each shape's parts are known, so the network first learns them, and then closes what gaps it leaves."""
+
+    trains_prior = False
+
+    def forward(self, batch: ConvexBatch, progress: float) -> Tensor:
+        latents, mean, log_deviation = self.posterior(batch.scans)
+        field = self.network.hypernetwork(latents, self.in_bfloat16)
+        present, wanted = batch.weights[..., convex.PRESENCE] > 0, batch.weights
+        errors = ((field.weights - wanted).abs() * _recall_weights(wanted)).sum(dim=2)
+        switches = (field.weights[..., convex.SWITCHES], (wanted[..., convex.SWITCHES] > 0).float())
+        loss = (errors * torch.where(present, 1, ABSENT)).sum(dim=1).mean()
+        loss = loss + CONVEX_CHOOSING * nn.functional.binary_cross_entropy_with_logits(*switches)
+        if progress > FITTING_FROM:
+            centred = torch.tensor([part.is_centred for part in field.parts], device=present.device)
+            fit = ConvexFit(
+                field.weights[present], centred.expand_as(present)[present], present, field.parts[0].mirrored
+            )
+            loss = loss + fit.loss(batch.targets, batch.queries).mean()
+        return loss + _divergence(mean, log_deviation)
+
+
+def _recall_weights(wanted: Tensor) -> Tensor:
+    """What an error in each weight costs. The slant of a cut that takes nothing off hardly matters."""
+    costs = RECALL.to(wanted).expand_as(wanted).clone()
+    costs[..., convex.SLANTS] *= (0.1 + 3 * wanted[..., convex.DEPTHS].relu()).tile(2)
+    return costs
 
 
 def _divergence(mean: Tensor, log_deviation: Tensor) -> Tensor:

@@ -1,47 +1,71 @@
-"""Fitting the latent flow to the encoder's latents by flow matching, which needs no solver."""
+"""Fitting to the encoder's latents: the latent flow, by flow matching, which needs no solver; and the shapes' sizes."""
 
 import copy
 from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import Tensor
+from scipy import sparse
+from torch import Tensor, nn
 
 from hyperflow.model import Network
 from hyperflow.model.prior import LatentFlow
+from hyperflow.model.sizes import Sizes
 
 from ..data.batches import Batches
+from ..data.convex_batches import ConvexBatches
 from ..running.optimiser import Optimiser
 
 BATCH_SIZE = 256
-ENCODINGS_PER_SHAPE, LEAST_ENCODINGS = 8, 1500
+LEAST_ENCODINGS, MOST_ENCODINGS = 1500, 6000
+SIZE_STEPS, SIZE_RATE = 600, 0.01
 FEW_SHAPES, KIN, BLENDS = 100, 4, 20_000
 MAX_SPREAD = 1.2
 MAX_EPOCHS = 6000  # with more, a small data set is only learnt by heart
 
 
-def fit_prior(
-    network: Network,
-    batches: Batches,
-    seconds: float,
-    random: np.random.Generator,
-    bfloat16: bool,
-    clock: Callable[[], float],
-) -> None:
-    start = clock()
+@torch.no_grad()
+def example_latents(
+    network: Network, batches: Batches | ConvexBatches, random: np.random.Generator, bfloat16: bool
+) -> tuple[Tensor, sparse.csr_array]:
+    """Latents like those that are to be generated, and for each the share of every shape in it."""
     count = len(batches.shapes)
-    few = count < FEW_SHAPES
-    order = np.resize(random.permutation(count), max(ENCODINGS_PER_SHAPE * count, LEAST_ENCODINGS))
-    encoded = []
-    with torch.no_grad():
-        for indices in np.array_split(order, len(order) // 128 + 1):
-            encoded.append(network.posterior(batches.clean(indices, reshaped=few).scans, bfloat16)[0])
-            if clock() - start > seconds / 4:
-                break
-    latents = torch.cat(encoded)
-    if few:
-        latents = _blends(latents, order[: len(latents)], random)
-    prior = copy.deepcopy(network.prior)  # DistributedDataParallel watches the original, and would expect gradients
+    # Between two shapes' convex parts lies no sound shape, so those vary only in their proportions.
+    blended = count < FEW_SHAPES and not isinstance(batches, ConvexBatches)
+    order = np.resize(random.permutation(count), LEAST_ENCODINGS if blended else MOST_ENCODINGS)
+    groups = np.array_split(order, len(order) // 128 + 1)
+    scans = (batches.clean(indices, reshaped=count < FEW_SHAPES).scans for indices in groups)
+    latents, shapes = (
+        torch.cat([network.posterior(each, bfloat16)[0] for each in scans]),
+        sparse.eye_array(count, format="csr")[order],
+    )
+    if not blended:
+        return latents, shapes
+    starts, ends = _kin(latents, order, random)
+    shares = random.beta(2, 2, (BLENDS, 1))
+    mixed = shapes[starts] * (1 - shares) + shapes[ends] * shares
+    return torch.lerp(latents[starts], latents[ends], latents.new_tensor(shares)), mixed.tocsr()
+
+
+def fit_sizes(sizes: Sizes, latents: Tensor, shapes: sparse.csr_array, log_sizes: np.ndarray) -> None:
+    fitted = copy.deepcopy(sizes)  # DistributedDataParallel watches the original, and would expect gradients
+    wanted, optimiser = latents.new_tensor(shapes @ log_sizes), torch.optim.Adam(fitted.parameters())
+    nn.init.zeros_(fitted.exit.weight)
+    for step in range(SIZE_STEPS * bool(log_sizes.any())):
+        rows = torch.randint(len(latents), (BATCH_SIZE,), device=latents.device)
+        optimiser.param_groups[0]["lr"] = SIZE_RATE * (1 - step / SIZE_STEPS)
+        optimiser.zero_grad()
+        (fitted(latents[rows]) - wanted[rows]).square().mean().backward()
+        optimiser.step()
+    sizes.load_state_dict(fitted.state_dict())
+
+
+def fit_prior(
+    network: Network, latents: Tensor, count: int, seconds: float, bfloat16: bool, clock: Callable[[], float]
+) -> None:
+    """To latents that come from `count` shapes."""
+    start = clock()
+    prior = copy.deepcopy(network.prior)
     optimiser, max_steps = (
         Optimiser(prior.named_parameters(), bfloat16),
         MAX_EPOCHS * max(count, FEW_SHAPES) // BATCH_SIZE,
@@ -70,15 +94,12 @@ def _calibrate(prior: LatentFlow, latents: Tensor) -> None:
         prior.spread.mul_(theirs / ours).clamp_(1, MAX_SPREAD)
 
 
-def _blends(latents: Tensor, shapes: np.ndarray, random: np.random.Generator) -> Tensor:
-    """Latents between each shape's and those of its nearest kin. Given few shapes, a prior would only recall them."""
+def _kin(latents: Tensor, shapes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+    """Pairs of rows, of like shapes, to blend. Given few shapes, a prior would only recall them."""
     members = [np.flatnonzero(shapes == shape) for shape in np.unique(shapes)]
     means = torch.stack([latents[rows].mean(dim=0) for rows in members])
     kin = torch.cdist(means, means).argsort(dim=1)[:, 1 : KIN + 1].cpu().numpy()
     firsts = random.integers(len(members), size=BLENDS)
     seconds = kin[firsts, random.integers(kin.shape[1], size=BLENDS)]
     counts, rows = np.array([len(each) for each in members]), np.concatenate(members)
-    starts, ends = (
-        latents[rows[(counts.cumsum() - counts)[each] + random.integers(counts[each])]] for each in (firsts, seconds)
-    )
-    return torch.lerp(starts, ends, latents.new_tensor(random.beta(2, 2, (BLENDS, 1))))
+    return [rows[(counts.cumsum() - counts)[each] + random.integers(counts[each])] for each in (firsts, seconds)]

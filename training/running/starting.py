@@ -1,5 +1,6 @@
 """Starting a run: its data is prepared, and its network is chosen to suit."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,22 +11,30 @@ from hyperflow.checkpoints.card import UPRIGHT
 from hyperflow.checkpoints.catalogue import model_path
 from hyperflow.checkpoints.checkpoint import load_model
 from hyperflow.errors import HyperFlowError
+from hyperflow.geometry.placement import Placement
 from hyperflow.model import Architecture, Network
 from hyperflow.model.threads import one_thread
-from hyperflow.results.parts import TURNED, Part
+from hyperflow.model.triangulation import triangulate
+from hyperflow.results.parts import TURNED, Part, are_convex
+from hyperflow.results.shape import Mesh, Shape
 
-from ..data.batches import Batches
-from ..data.dataset import Survey, open_dataset, prepare_dataset
+from ..data.dataset import Dataset, Survey, prepare_dataset
 from ..data.layouts import read_layout, write_layout
-from ..objectives.layout_search import find_parts
+from ..objectives.decomposition import decomposed
+from ..objectives.moves import Solution
+from ..objectives.slots import slotted
 from .settings import AUTO, ONE_PART, Settings
 from .state import State
+from .watcher import SAMPLE_FACES, SAMPLES, Watcher
 
 LAYOUT_FILE = "parts.toml"
+SEARCH_SHARE = 0.5  # of the time
+PREVIEW_SECONDS = 40
 ROUND_BODY = Part("body", (0, 0, 0), (0.4, 0.4, 0.4), form=TURNED)
 
 
-def first_state(settings: Settings, folder: Path) -> State:
+def first_state(settings: Settings, watcher: Watcher, clock: Callable[[], float]) -> State:
+    folder = watcher.folder
     torch.manual_seed(settings.seed)
     given = () if settings.parts.lower() in (AUTO, ONE_PART) else read_layout(Path(settings.parts))
     parent = load_model(model_path(settings.start_from)) if settings.start_from else None
@@ -45,12 +54,18 @@ def first_state(settings: Settings, folder: Path) -> State:
     search = not (parent or given or one_part or settings.parts == ONE_PART)
     survey = prepare_dataset(settings, folder, may_be_round=search, is_round=bool(given) and given[0].form == TURNED)
     settings = replace(settings, size=settings.size or survey.size)
-    if parent:
-        return State(settings, parent.network)
-    parts = _found(survey, folder, settings) if search else tuple(_suited(part, survey) for part in given)
-    if parts:
+    parts = given if parent else tuple(_suited(part, survey) for part in given)
+    state = State(settings, parent.network if parent else Network(Architecture()))
+    if search and survey.is_round:
+        parts = (ROUND_BODY,)
+    elif search or are_convex(parts):
+        start = clock()
+        parts = _found(parts, parts[0].mirrored if parts else survey.mirrored, watcher, settings, clock)
+        state.seconds = min(clock() - start, SEARCH_SHARE * 60 * settings.minutes)
+    if parts and not parent:
         write_layout(parts, folder / LAYOUT_FILE)
-    return State(settings, Network(Architecture.with_parts(parts) if parts else Architecture()))
+        state.network = Network(Architecture.with_parts(parts))
+    return state
 
 
 def _suited(part: Part, survey: Survey) -> Part:
@@ -59,8 +74,27 @@ def _suited(part: Part, survey: Survey) -> Part:
 
 
 @one_thread()
-def _found(survey: Survey, folder: Path, settings: Settings) -> tuple[Part, ...]:
-    if survey.is_round:
-        return (ROUND_BODY,)
-    random, data = np.random.default_rng(settings.seed), open_dataset(folder)
-    return find_parts(Batches(data.train, UPRIGHT, random, torch.device("cpu"), data.outward), survey.mirrored, random)
+def _found(
+    given: tuple[Part, ...], mirrored: bool, watcher: Watcher, settings: Settings, clock: Callable[[], float]
+) -> tuple[Part, ...]:
+    """The layout of convex parts. Each shape's own are kept with the data."""
+    data, start, total, next_preview = Dataset(watcher.folder), clock(), 60 * settings.minutes, PREVIEW_SECONDS / 4
+
+    def progress(so_far: list[Solution]) -> float:
+        nonlocal next_preview
+        watcher.progress(seconds := clock() - start, total, "finding parts")
+        if seconds > next_preview:
+            next_preview = seconds + PREVIEW_SECONDS
+            watcher.show([_built(each, mirrored) for each in so_far[:: -(-len(so_far) // SAMPLES)]])
+        return seconds / (SEARCH_SHARE * total)
+
+    solutions, sources = decomposed(data, mirrored, np.random.default_rng(settings.seed), progress)
+    parts, weights = slotted(solutions, sources, mirrored, given)
+    data.keep_weights(weights)
+    return parts
+
+
+def _built(solution: Solution, mirrored: bool) -> Mesh:
+    parts, (weights,) = slotted([solution], np.zeros(1, int), mirrored, ())
+    nothing = np.zeros(0, np.float32)
+    return triangulate(Shape("", "", nothing, weights, nothing, 0, Placement.identity(), parts), SAMPLE_FACES)

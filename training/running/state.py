@@ -14,7 +14,7 @@ from hyperflow.model import Architecture, Network
 
 from .settings import Settings
 
-STATE_VERSION = 3
+STATE_VERSION = 4
 METADATA_KEY = "hyperflow_training"
 
 

@@ -6,6 +6,7 @@ import shlex
 import sys
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from .process_group import ProcessGroup
 from .settings import Settings
 from .starting import first_state
 from .state import State, load_state, save_state
+from .watcher import Watcher
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -57,7 +59,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
-def start_run(options: argparse.Namespace, arguments: list[str], folder: Path) -> None:
+def start_run(options: argparse.Namespace, arguments: list[str], watcher: Watcher, clock: Callable[[], float]) -> None:
+    folder = watcher.folder
     if (folder / STATE_FILE).exists():
         earlier = load_state(folder / STATE_FILE)
         if earlier.finished:
@@ -67,7 +70,7 @@ def start_run(options: argparse.Namespace, arguments: list[str], folder: Path) -
     given = {field.name: getattr(options, field.name, None) for field in fields(Settings)}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
     settings = replace(settings, command=_shareable_command(options, arguments))
-    save_state(first_state(settings, folder), folder / STATE_FILE)
+    save_state(first_state(settings, watcher, clock), folder / STATE_FILE)
 
 
 def _shareable_command(options: argparse.Namespace, arguments: list[str]) -> str:
@@ -88,26 +91,30 @@ def resumed_state(options: argparse.Namespace, folder: Path) -> State:
     return state
 
 
+def train(options: argparse.Namespace, arguments: list[str], watcher: Watcher, clock: Callable[[], float]) -> None:
+    group = ProcessGroup(options.device)
+    if not options.resume:
+        group.led(lambda: start_run(options, arguments, watcher, clock))
+
+    def go_on(device: str) -> None:
+        """From the last saved state."""
+        group.device = torch.device(device)
+        group.led(lambda: watcher.tell(f"Training on {device}. Curves and samples appear in {watcher.folder}."))
+        Trainer(resumed_state(options, watcher.folder), watcher, options.output, group, clock).run()
+
+    if group.size == 1:
+        with_cpu_fallback(go_on, str(group.device), watcher.tell)
+    else:  # one process cannot leave the others' devices
+        go_on(str(group.device))
+    group.led(lambda: watcher.tell(f"Wrote {options.output}."))
+    group.disband()
+
+
 def main(arguments: list[str], clock: Callable[[], float] = time.monotonic) -> int:
     options = parse(arguments)
-    folder = options.output.with_suffix(".training")
     try:
-        group = ProcessGroup(options.device)
-        if not options.resume:
-            group.led(lambda: start_run(options, arguments, folder))
-
-        def train(device: str) -> None:
-            """From the last saved state."""
-            group.device = torch.device(device)
-            group.led(lambda: print(f"Training on {device}. Curves and samples appear in {folder}."))
-            Trainer(resumed_state(options, folder), folder, options.output, group, clock).run()
-
-        if group.size == 1:
-            with_cpu_fallback(train, str(group.device), print)
-        else:  # one process cannot leave the others' devices
-            train(str(group.device))
-        group.led(lambda: print(f"Wrote {options.output}."))
-        group.disband()
+        with closing(Watcher(options.output.with_suffix(".training"))) as watcher:
+            train(options, arguments, watcher, clock)
     except HyperFlowError as error:
         print(error, file=sys.stderr)
         return 1

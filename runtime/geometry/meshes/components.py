@@ -32,6 +32,12 @@ def renumbered(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(used), (np.cumsum(used) - 1)[faces]
 
 
+def welded(vertices: np.ndarray, corners: np.ndarray) -> Surface:
+    """With one vertex at each place. Files repeat them along seams and sharp edges."""
+    places, numbers = np.unique(vertices + 0.0, axis=0, return_inverse=True)
+    return places, numbers.ravel()[corners]
+
+
 def joined(surfaces: list[Surface]) -> Surface:
     starts = np.cumsum([0] + [len(vertices) for vertices, _ in surfaces])
     faces = [faces + start for (_, faces), start in zip(surfaces, starts, strict=False)]

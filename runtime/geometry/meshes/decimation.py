@@ -7,7 +7,7 @@ from ...errors import HyperFlowError
 from ..points.frames import bounding_ball
 from .collapsing import Collapsing, Rules
 from .components import renumbered
-from .shading import Shading
+from .shading import SMOOTH, Shading
 from .triangles import Surface
 
 EVEN = 0.3  # with this evenness, edges come out of about one length
@@ -16,7 +16,7 @@ EVEN = 0.3  # with this evenness, edges come out of about one length
 def _is_manifold(vertices: np.ndarray, faces: np.ndarray) -> bool:
     """Whether no edge is run twice the same way, and the faces round each vertex form one fan."""
     runs = np.sort(faces.ravel().astype(np.int64) << 32 | np.roll(faces, -1, axis=1).ravel())
-    return bool(np.diff(runs).all()) and Shading(vertices, faces, False).fans().max() + 1 == np.count_nonzero(
+    return bool(np.diff(runs).all()) and Shading(vertices, faces, SMOOTH).fans().max() + 1 == np.count_nonzero(
         np.bincount(faces.ravel())
     )
 

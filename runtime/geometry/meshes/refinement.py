@@ -9,8 +9,7 @@ from .edges import Edges
 from .sphere import unit_sphere
 
 Carry = Callable[[np.ndarray], np.ndarray]
-GROWTH = 1.6  # in vertices, each round
-FLIP_ROUNDS = 2
+GROWTH = 2.3  # in vertices, each round
 CURVATURE_WEIGHT = 8.0  # an edge that misses the surface by d counts as this many d longer
 
 
@@ -19,12 +18,11 @@ def refined_sphere(carry: Carry, vertex_count: int) -> tuple[np.ndarray, np.ndar
 
     For one mesh that suits several surfaces, `carry` may put their coordinates side by side.
     """
-    directions, faces = (array.copy() for array in unit_sphere(max(vertex_count // 6, min(vertex_count, 300))))
+    directions, faces = (array.copy() for array in unit_sphere(max(vertex_count // 12, min(vertex_count, 300))))
     points = carry(directions)
     while True:
         wanted = min(vertex_count, round(len(points) * GROWTH)) - len(points)
-        for _ in range(FLIP_ROUNDS if wanted else 2 * FLIP_ROUNDS):
-            faces = _flipped(Edges(faces), carry, directions, points)
+        faces = _flipped(Edges(faces), carry, directions, points)
         if not wanted:
             return directions, faces
         edges = Edges(faces)

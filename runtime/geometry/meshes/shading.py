@@ -7,13 +7,13 @@ from scipy.sparse.csgraph import connected_components
 from ..vectors import dot, sums_by, unit
 from .triangles import area_vectors
 
-SHARP = np.cos(np.radians(50))
+FACET, CREASE, SMOOTH = 5.0, 50.0, 180.0  # degrees of bend from which an edge is sharp
 
 
 class Shading:
     """Corner i of the flattened faces starts the edge to the next corner of its face."""
 
-    def __init__(self, vertices: np.ndarray, faces: np.ndarray, creased: bool = True) -> None:
+    def __init__(self, vertices: np.ndarray, faces: np.ndarray, crease: float = CREASE) -> None:
         self._vertices, self._faces = vertices, faces
         starts, ends = faces.ravel().astype(np.int64), np.roll(faces, -1, axis=1).ravel().astype(np.int64)
         keys = np.minimum(starts, ends) << 32 | np.maximum(starts, ends)
@@ -25,7 +25,8 @@ class Shading:
         seconds = np.flatnonzero(~is_first)
         twins = np.stack([order[seconds - 1], order[seconds]])
         self._normals = unit(area_vectors(vertices, np.ascontiguousarray(faces[:, :3])))
-        bent = (dot(*(self._normals.take(each // faces.shape[1], axis=0) for each in twins)) < SHARP) & creased
+        cosines = dot(*(self._normals.take(each // faces.shape[1], axis=0) for each in twins))
+        bent = cosines.clip(-1) < np.cos(np.radians(crease))
         self.sharp = np.zeros(len(self.edges), bool)
         self.sharp[self.edge_of_corner[twins[0, bent]]] = True
         self._smooth_twins = twins[:, ~bent]

@@ -22,12 +22,12 @@ class Union(NamedTuple):
     """The values on the pieces that were left out."""
 
 
-def united(solids: list[tuple[np.ndarray, np.ndarray]]) -> Union:
-    """The outer surface of the largest piece that they form.
+def united(solids: list[Surface], least_faces: int = 0) -> Union:
+    """The outer surface of the largest piece that they form, divided until it has about `least_faces`.
 
     Each solid is vertices and triangles. Columns of the vertices after the third are the values that carry over.
     """
-    union = _union(solids)
+    union = _divided(_union(solids, has_flats=least_faces > 0), least_faces).to_mesh64()
     rows, corners = np.asarray(union.vert_properties), np.asarray(union.tri_verts, np.int64)
     if not len(corners):
         raise HyperFlowError("The model's parts give no surface: train the model again.")
@@ -43,18 +43,32 @@ def united(solids: list[tuple[np.ndarray, np.ndarray]]) -> Union:
 
 def fused(solids: list[Surface]) -> Surface:
     """All the pieces that they form, without the specks of air that get shut in where several meet."""
-    union = _union(solids)
+    union = _union(solids).to_mesh64()
     pieces = Components(np.asarray(union.vert_properties), np.asarray(union.tri_verts, np.int64))
     vertices, faces = pieces.only(np.abs(pieces.volumes) * np.where(pieces.volumes < 0, SPECK**0.5, 1) > SPECK**1.5)
     return _parted(vertices, faces), faces
 
 
-def _union(solids: list[Surface]) -> manifold3d.Mesh64:
+def _union(solids: list[Surface], has_flats: bool = True) -> manifold3d.Manifold:
+    """Numbering the faces spares it the search for those in one plane."""
     meshes = (
-        manifold3d.Mesh64(np.ascontiguousarray(rows, float), np.ascontiguousarray(faces, np.uint64))
+        manifold3d.Mesh64(
+            np.ascontiguousarray(rows, float),
+            np.ascontiguousarray(faces, np.uint64),
+            face_id=None if has_flats else np.arange(len(faces), dtype=np.uint64),
+        )
         for rows, faces in solids
     )
-    return manifold3d.Manifold.batch_boolean(list(map(manifold3d.Manifold, meshes)), manifold3d.OpType.Add).to_mesh64()
+    return manifold3d.Manifold.batch_boolean(list(map(manifold3d.Manifold, meshes)), manifold3d.OpType.Add)
+
+
+def _divided(solid: manifold3d.Manifold, faces: int) -> manifold3d.Manifold:
+    if not 0 < solid.num_tri() < faces:
+        return solid
+    # Long thin faces make more than their area would, which a trial measures.
+    edge = (2.3 * solid.surface_area() / faces) ** 0.5
+    made = solid.refine_to_length(edge).num_tri()
+    return solid.refine_to_length(edge * ((made - solid.num_tri()) / (faces - solid.num_tri()) + 0.01) ** 0.6)
 
 
 def _parted(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

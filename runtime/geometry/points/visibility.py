@@ -3,7 +3,11 @@
 import numpy as np
 
 from ..meshes.sphere import unit_sphere
+from ..meshes.triangles import area_vectors, sample_by_area
+from ..vectors import length
 from .frames import axes_across
+
+CELL_SPACINGS = 3.0  # one pixel in ten thousand then misses the surface in front
 
 
 def seen_from(points: np.ndarray, direction: np.ndarray, cell: float, depth: float) -> np.ndarray:
@@ -24,6 +28,15 @@ def seen_from(points: np.ndarray, direction: np.ndarray, cell: float, depth: flo
 def views_seeing(points: np.ndarray, cell: float, depth: float, views: int = 32) -> np.ndarray:
     """For each point, the share of evenly spread cameras that see it."""
     return np.mean([seen_from(points, direction, cell, depth) for direction in unit_sphere(views)[0]], axis=0)
+
+
+def visible_samples(vertices: np.ndarray, faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Those of `count` points on a mesh that can be seen from outside, in random order, and the face of each."""
+    random = np.random.default_rng(0)
+    points, chosen = sample_by_area(vertices, faces, count, random)
+    cell = CELL_SPACINGS * np.sqrt(length(area_vectors(vertices, faces)).sum() / count)
+    seen = random.permutation(np.flatnonzero(views_seeing(points, cell, depth=cell)))
+    return points[seen], chosen[seen]
 
 
 def outward_vectors(points: np.ndarray, cell: float, depth: float, views: int = 32) -> np.ndarray:

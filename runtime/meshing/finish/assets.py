@@ -8,7 +8,7 @@ import numpy as np
 from ...appearance.baking import Texels, colour_map, normal_map
 from ...appearance.uvs import uv_layout
 from ...geometry.meshes.parametrisation import SphereMap
-from ...geometry.meshes.shading import Shading
+from ...geometry.meshes.shading import CREASE, SMOOTH, Shading
 from ...geometry.meshes.triangles import as_triangles, is_closed
 from ...geometry.placement import Placement
 from ...geometry.points.frames import bounding_ball
@@ -64,7 +64,7 @@ def textured(light: AnyMesh, heavy: Mesh, rows: Rows | None, size: int, normals:
         (high[0], heavy.colours) if rows is None or rows.colours is None else coloured_means(rows, frame, size)
     )
     texels = Texels(uvs, size, max(len(points), len(high[0])))
-    shading = Shading(*low, not cage)
+    shading = Shading(*low, SMOOTH if cage else CREASE)
     normals = shading.corner_normals() if normals is None else normals
     frames, places = (
         texels.at(np.concatenate([normals, shading.corner_tangents(normals, uvs)], axis=2)),

@@ -1,0 +1,1 @@
+"""Carrying the user's own meshes to a model's new shapes."""
