@@ -10,13 +10,16 @@ from scipy.spatial.distance import cdist
 from ..checkpoints.checkpoint import Model
 from ..geometry.placement import Placement
 from ..model.assembly import Assembly
+from ..model.convex import PRESENCE
 from ..model.triangulation import assembly_of
+from ..results.parts import are_convex
 from ..results.shape import Shape
 
-ROW, CANDIDATES = 16, 96
+CANDIDATES, PICKS, MOST_KEPT = 96, 24, 576  # drawn at once, taken before the next draw, and kept to choose from
 TOLERANCE = 1e-3
-ALIKE, REPULSION = 0.15, 2.0  # the share of all pairs that count as alike, and how much a like one is shunned
+NEIGHBOUR, FAIRNESS = 4, 0.6  # at 1 the picks are as dense as the model's latents, and at 0 they are evenly spaced
 DRAWS, SOUND_GAP = 4, 0.08
+SURE = 1.5  # a logit
 
 
 @torch.no_grad()
@@ -27,17 +30,20 @@ def plain_latents(model: Model, random: np.random.Generator, variety: float = 1.
 
 
 def spread_latents(model: Model, seed: int, variety: float) -> Iterator[np.ndarray]:
-    """By kernel herding: each is the candidate that is most usual for the model, and least like those before it."""
-    random, chosen = np.random.default_rng(seed), np.empty((0, model.network.architecture.latent), np.float32)
-    for _ in count():
-        pool = plain_latents(model, random, variety)
-        squares = cdist(pool, np.r_[pool, chosen], "sqeuclidean")
-        likeness = np.exp(-squares / (np.quantile(squares[:, :CANDIDATES], ALIKE) + 1e-9))
-        usualness, taken = likeness[:, :CANDIDATES].mean(axis=1), likeness[:, CANDIDATES:].sum(axis=1)
-        for _ in range(24):
-            best = int((usualness - REPULSION * taken / (len(chosen) + 1)).argmax())
-            usualness[best], taken, chosen = -np.inf, taken + likeness[:, best], np.r_[chosen, pool[best : best + 1]]
-            yield pool[best]
+    """Each is the candidate that lies farthest from those before it, for how thinly the candidates lie round it.
+
+    Independent draws clump, so that a row of them is mostly the commonest shape.
+    """
+    random = np.random.default_rng(seed)
+    pool = chosen = np.empty((0, model.network.architecture.latent), np.float32)
+    while True:
+        pool = np.r_[pool, plain_latents(model, random, variety)][-MOST_KEPT:]
+        spacings = np.partition(cdist(pool, pool), NEIGHBOUR)[:, NEIGHBOUR] + 1e-9
+        gaps = cdist(pool, chosen).min(axis=1, initial=np.inf)
+        for _ in range(PICKS):
+            latent = pool[(gaps / spacings**FAIRNESS).argmax()]
+            gaps, chosen = np.minimum(gaps, cdist(pool, [latent])[:, 0]), np.r_[chosen, [latent]]
+            yield latent
 
 
 @torch.no_grad()
@@ -47,7 +53,7 @@ def decoded(model: Model, latent: np.ndarray) -> Shape:
 
 
 def random_shapes(model: Model, seed: int, variety: float = 1.0) -> Iterator[tuple[Shape, Assembly | None]]:
-    """Without end. One whose parts lie far apart, or that would topple, is passed over, but only a few in a row."""
+    """Without end. One that is unsound is passed over, but only a few in a row."""
     shapes = (decoded(model, latent) for latent in spread_latents(model, seed, variety))
     if not model.network.architecture.parts:
         yield from ((shape, None) for shape in shapes)
@@ -55,6 +61,13 @@ def random_shapes(model: Model, seed: int, variety: float = 1.0) -> Iterator[tup
         drawn = []
         for shape in islice(shapes, DRAWS):
             drawn.append((shape, assembly := assembly_of(shape)))
-            if assembly.fault < SOUND_GAP:
+            if _fault(assembly) < 1:
                 break
-        yield min(drawn, key=lambda each: each[1].fault)
+        yield min(drawn, key=lambda each: _fault(each[1]))
+
+
+def _fault(assembly: Assembly) -> float:
+    """Over 1 if its parts lie far apart, if it would topple, or if it is halfway between two builds."""
+    field = assembly.field
+    sureness = float(field.weights[..., PRESENCE].abs().min()) if are_convex(field.parts) else np.inf
+    return max(assembly.fault / SOUND_GAP, 2 - sureness / SURE)

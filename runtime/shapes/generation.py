@@ -24,9 +24,10 @@ from ..model.threads import one_thread
 from ..model.triangulation import mesh_of_parts, triangulate
 from ..results.artwork import Excerpt, put_together
 from ..results.shape import Mesh, Shape
-from .drawing import ROW, random_shapes
+from .drawing import random_shapes
 from .like.carrying import carried
 
+ROW = 16
 Like = str | Path | Sequence[str | Path | Mesh | Scan]
 Drawn = tuple[Shape, Assembly | None]
 

@@ -1,5 +1,7 @@
 """Signed distances from a union of convex parts. Only the plane that decides each takes part in the gradient."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,13 +12,21 @@ from hyperflow.model.convex import Polytopes
 NUMBERS = 4096  # a power of two, with room for all the planes of a shape
 
 
+class Distances(NamedTuple):
+    distances: Tensor
+    parts: Tensor
+    """Which of its shape's parts sets each."""
+    normals: Tensor
+    """(3, batch, count): of the planes that do."""
+
+
 def padded(rows: Tensor, present: Tensor) -> Tensor:
     """(batch, parts, ...), from a row for each part that is present."""
     return rows.new_zeros(*present.shape, *rows.shape[1:]).index_put((present,), rows)
 
 
-def signed_distances(box: Polytopes, present: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-    """Of (batch, count, 3) points from their shapes' parts, and which of its shape's parts sets each.
+def signed_distances(box: Polytopes, present: Tensor, points: Tensor) -> Distances:
+    """Of (batch, count, 3) points from their shapes' parts.
 
     Beyond a part's edges and corners it falls short of the true distance.
     """
@@ -30,7 +40,7 @@ def signed_distances(box: Polytopes, present: Tensor, points: Tensor) -> tuple[T
     rows = found + 2 * sides * (counts.cumsum(0) - counts)[:, None]
     chosen = planes.movedim(2, 0).flatten(1).gather(1, rows.view(1, -1).expand(4, -1)).view(4, *rows.shape)
     heights = (chosen[:3] * points.movedim(2, 0)).sum(dim=0) + chosen[3]
-    return torch.where(found % (2 * sides) < sides, heights, -heights), found // (2 * sides)
+    return Distances(torch.where(found % (2 * sides) < sides, heights, -heights), found // (2 * sides), chosen[:3])
 
 
 def deciding_planes(planes: Tensor, counts: Tensor, hollow: Tensor, points: Tensor) -> Tensor:

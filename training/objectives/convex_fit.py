@@ -17,7 +17,8 @@ CUT_PRICE, TURN_PRICE, SIZE_PRICE, CROSSING = 8e-5, 4e-4, 5e-5, 0.02
 PART_PRICE, PAIR_PRICE, POCKET_PRICE = 1e-3, 3e-4, 4e-4
 ROUND_SHARE = 0.8  # of the price: a round part has few numbers, and a nearly round one looks dented
 SEAM, SEAM_PRICE = 0.025, 0.02
-CROWDING, MIXING, CROWD_POINTS = 0.05, 0.06, 1024
+ALONGSIDE = 0.7  # a cosine: parts that meet at an angle make a clean joint
+CROWDING, MIXING, CROWD_POINTS = 0.1, 0.06, 1024
 
 
 class ConvexFit:
@@ -30,7 +31,7 @@ class ConvexFit:
     def misses(self, points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The points and then the queries; how far each is left out or, if negative, buried; and by which part."""
         places = self._folded(torch.cat([points, queries[..., :3]], dim=1))
-        found, parts = signed_distances(self._box, self._present, places)
+        found, parts, _ = signed_distances(self._box, self._present, places)
         on_surface, beside = found.split([points.shape[1], queries.shape[1]], dim=1)
         side = queries[..., 3].sign()
         return places, torch.cat([on_surface, -side * (side * (SLACK * queries[..., 3] - beside)).relu()], 1), parts
@@ -49,16 +50,17 @@ class ConvexFit:
     def flaws(self, points: Tensor, queries: Tensor, pieces: Tensor) -> Tensor:
         """What shows plainly, and the loss hardly sees."""
         points, pieces = points[:, :CROWD_POINTS], pieces[:, :CROWD_POINTS]
-        most, homes = self._votes(points, pieces).max(dim=2)
+        _, parts, normals = signed_distances(self._box, self._present, self._folded(points))
+        most, homes = self._votes(parts, pieces).max(dim=2)
         mixing = 1 - most.sum(dim=1) / points.shape[1]  # of the points, those whose part lies mostly on another piece
-        crowding = self._crowding(points, (homes[..., None] == pieces[:, None])[self._present])
+        crowding = self._crowding(points, normals, (homes[..., None] == pieces[:, None])[self._present])
         return SEAM_PRICE * self._slits() + CROWDING * crowding + MIXING * mixing + INVENTED * self._invented(queries)
 
-    def _votes(self, points: Tensor, pieces: Tensor) -> Tensor:
+    def _votes(self, parts: Tensor, pieces: Tensor) -> Tensor:
         """(batch, parts, pieces): how many points each part has on each of the mesh's loose pieces."""
-        parts, count = signed_distances(self._box, self._present, self._folded(points))[1], int(pieces.max()) + 1
-        votes = points.new_zeros(len(points), self._present.shape[1] * count)
-        votes.scatter_add_(1, parts * count + pieces, torch.ones_like(points[..., 0]))
+        count = int(pieces.max()) + 1
+        votes = self._weights.new_zeros(len(parts), self._present.shape[1] * count)
+        votes.scatter_add_(1, parts * count + pieces, votes.new_ones(parts.shape))
         return votes.unflatten(1, (-1, count))
 
     def _slits(self) -> Tensor:
@@ -66,11 +68,12 @@ class ConvexFit:
         is_split = self._paired & (self._box.centres[:, 0] - self._box.half_sides[:, 0] < SEAM)
         return self._summed(is_split * self._box.half_sides[:, 1:].prod(dim=1).sqrt())
 
-    def _crowding(self, points: Tensor, on_its_piece: Tensor) -> Tensor:
-        """The share of a piece at which several of its parts' faces lie, with small steps and cracks between them."""
-        some = self._folded(points)[self._present.nonzero()[:, 0]]
-        distances = signed_distances(self._box, self._present.new_ones(len(some), 1), some)[0]
-        return (self._summed(((distances.abs() < SEAM) & on_its_piece).float()) - 1).relu().mean(dim=1)
+    def _crowding(self, points: Tensor, normals: Tensor, on_its_piece: Tensor) -> Tensor:
+        """The share of a piece along which several of its parts' faces lie, with steps and cracks between them."""
+        shapes = self._present.nonzero()[:, 0]
+        own = signed_distances(self._box, self._present.new_ones(len(shapes), 1), self._folded(points)[shapes])
+        along = (own.distances.abs() < SEAM) & ((own.normals * normals[:, shapes]).sum(dim=0).abs() > ALONGSIDE)
+        return (self._summed((along & on_its_piece).float()) - 1).relu().mean(dim=1)
 
     def _invented(self, queries: Tensor) -> Tensor:
         """Area times clearance, of what stands in open air. A thin fin buries hardly any queries."""

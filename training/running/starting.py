@@ -43,9 +43,10 @@ def first_state(settings: Settings, watcher: Watcher, clock: Callable[[], float]
             raise HyperFlowError("With --from, the parts are that model's: leave out --parts.")
         given = parent.network.architecture.parts
         # The parent's data stays in the weights, and so do its terms.
+        inherited = f"; fine-tuned from {parent.name}: {parent.card.terms}" * (parent.card.terms != settings.terms)
         settings = replace(
             settings,
-            terms=f"{settings.terms}; fine-tuned from {parent.name}: {parent.card.terms}",
+            terms=settings.terms + inherited,
             commercial_use=settings.commercial_use and parent.card.commercial_use,
         )
     one_part = settings.frame != UPRIGHT or settings.objective == "likelihood"
