@@ -55,7 +55,7 @@ def read_assets(context: Any, collection: Any) -> list[Asset]:
 
 
 def _read(context: Any, root: Any, family: list[Any]) -> Asset:
-    origin, members, points, faces = root.matrix_world.translation, [], [], []
+    origin, members, points, faces = root.matrix_world.translation, [], list[np.ndarray](), []
     for obj in family:
         evaluated = obj.evaluated_get(context.evaluated_depsgraph_get())
         mesh = None if obj.type in ("POINTCLOUD", "CURVES") else evaluated.to_mesh()
@@ -74,7 +74,7 @@ def _read(context: Any, root: Any, family: list[Any]) -> Asset:
 
 def put_together(context: Any, name: str, assets: list[Asset], result: Message, home: Any) -> Any:
     """A new object in the collection `home`, of copies of the pieces that the worker chose and moved."""
-    objects, copies = {each.session_uid: each for each in bpy.data.objects}, []
+    objects, copies = {each.session_uid: each for each in bpy.data.objects}, list[Any]()
     for index, (source, turn) in enumerate(result.values["excerpts"]):
         kept, vertices, start = result.arrays[f"{index}.kept"], result.arrays[f"{index}.vertices"], 0
         for member in assets[source].members:

@@ -141,9 +141,8 @@ def _generate(options: Namespace) -> int:
     from ..shapes.generation import generate_each, generate_like, read_like
 
     def job(device: str) -> None:
-        chosen = {name: getattr(options, name) for name in ("count", "seed", "variety", "commercial_only")} | {
-            "device": device
-        }
+        chosen = {name: getattr(options, name) for name in ("count", "seed", "variety", "commercial_only")}
+        chosen["device"] = device
         if options.like:
             if options.output.resolve().is_relative_to(options.like.resolve()):
                 raise HyperFlowError(

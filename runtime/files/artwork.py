@@ -48,7 +48,7 @@ def read_artwork(path: str | Path, up: str | None = None) -> Artwork:
 
 
 def _obj_polygons(path: Path, turn: np.ndarray) -> Polygons:
-    text, resolver, library = ObjText(path), trimesh.resolvers.FilePathResolver(str(path)), {}
+    text, resolver, library = ObjText(path), trimesh.resolvers.FilePathResolver(str(path)), dict[str, Any]()
     for name in text.libraries:
         with suppress(OSError, ValueError):  # its materials then keep only their names
             library |= trimesh.exchange.obj.parse_mtl(resolver[name], resolver)
@@ -126,7 +126,7 @@ def artwork_glb(mesh: Artwork) -> bytes:
             linear = TO_LINEAR[mesh.colours[polygons.corners[kept]]]
             part.visual.vertex_attributes["color"] = np.insert(np.rint(255 * linear), 3, 255, axis=1).astype(np.uint8)
         if normals is not None:
-            part.vertex_normals = normals[kept] @ Y_UP_TO_Z_UP.T
+            part.vertex_normals = normals[kept] @ Y_UP_TO_Z_UP.T  # type: ignore[method-assign]
         scene.add_geometry(part)
     return bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=normals is not None))
 
@@ -147,7 +147,7 @@ def artwork_obj(mesh: Artwork, vertex_lines: str, stem: str) -> tuple[bytes, dic
             for end, size in zip(np.cumsum(polygons.sizes), polygons.sizes, strict=True)
         ]
     )
-    beside, library, names = {}, [], set[str]()
+    beside, library, names = dict[str, bytes](), [], set[str]()
     for material, chosen in sorted(_by_material(polygons), key=lambda each: each[0] is not None):
         if material is not None:
             simple = copy(material.to_simple() if isinstance(material, PBRMaterial) else material)

@@ -43,7 +43,7 @@ def read_shapes(data: Path, up: str | None, split: str = "train") -> Iterator[Tr
             points = _clean(cloud.astype(float) @ TO_Z_UP[up or "z"], f"Shape {index} of {data.name}")
             yield TrainingShape(str(index), in_unit_ball(points))
         return
-    paths = _files_of(data, split)
+    paths = shape_files(data, split)
     for path, family in zip(tqdm(paths, "reading", leave=False, disable=None), families_of(paths), strict=True):
         try:
             points, pieces = _read_shape(path, up)
@@ -64,7 +64,7 @@ def _archived_clouds(path: Path, split: str) -> np.ndarray:
     return clouds
 
 
-def _files_of(folder: Path, split: str) -> list[Path]:
+def shape_files(folder: Path, split: str) -> list[Path]:
     """Files in a folder named after another split are never taken. Files in none count as `train`."""
 
     def split_of(path: Path) -> str:

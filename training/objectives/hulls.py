@@ -73,8 +73,8 @@ def hull_weights(points: np.ndarray, centred: bool) -> np.ndarray:
 def with_pocket(weights: np.ndarray, centred: bool, air: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """One part, with a pocket round the air that it holds. That opens on the side where most of the air is."""
     box, row = Polytopes(torch.from_numpy(weights), torch.tensor(centred)), weights.copy()
-    cube = box.cube(torch.from_numpy(air))
-    cube = cube[box.gauges(cube)[:, 0] < 1].numpy()
+    places = box.cube(torch.from_numpy(air))
+    cube = places[box.gauges(places)[:, 0] < 1].numpy()
     if len(cube) > LEAST_AIR:
         outwards = np.c_[cube, -cube]
         row[HOLLOW], row[POCKET] = 1, np.quantile(outwards, random.uniform(0.8, 1), axis=0)

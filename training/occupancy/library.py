@@ -10,7 +10,7 @@ from hyperflow.errors import HyperFlowError
 from hyperflow.files.atomic import replacing
 from hyperflow.files.reading import read_scan
 
-from ..data.sources import families_of, files_in
+from ..data.sources import families_of, shape_files
 from .labels import Labelled, labelled
 from .made_up import made_up
 
@@ -22,7 +22,7 @@ def prepare_library(data: list[Path], made_up_count: int, folder: Path) -> None:
     """Label the meshes under `data` and the made-up shapes, into `train` and `held`. Those that exist are kept."""
     for missing in (each for each in data if not each.is_dir()):
         raise HyperFlowError(f"{missing} is not a folder.")
-    paths = [path for each in data for path in files_in(each, "train")]
+    paths = [path for each in data for path in shape_files(each, "train")]
     sources: list[tuple[Path | int, str]] = [*zip(paths, families_of(paths), strict=True)]
     sources += [(seed, str(seed)) for seed in range(made_up_count)]
     for index, (source, family) in enumerate(tqdm(sources, "labelling", leave=False, disable=None)):

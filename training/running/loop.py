@@ -1,7 +1,7 @@
 """The training loop. Every schedule follows the clock, so a run ends on time with its schedule complete."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -75,7 +75,9 @@ class Trainer:
     def run(self) -> None:
         state, group = self._state, self._group
         objective = group.sharing_gradients(self._objective)
-        batches = self._batches.varied(state.settings.batch_size, self._objective.flawed_share)
+        batches: Iterator[Batch | ConvexBatch] = self._batches.varied(
+            state.settings.batch_size, self._objective.flawed_share
+        )
         self._started = self._now() - state.seconds
         last_saved, first_step, failures = state.seconds, state.steps, 0
         total = 60 * state.settings.minutes

@@ -18,7 +18,7 @@ from hyperflow.meshing.analysis.rows import usable_rows
 from hyperflow.meshing.analysis.survey import PROBES, survey_of
 from hyperflow.meshing.effort import QUALITIES
 
-from ..data.sources import files_in
+from ..data.sources import shape_files
 from ..occupancy.furniture import between
 from ..occupancy.made_up import made_up
 from .simulation import FEWEST, FEWEST_OF_A_PLACE, Simulated, simulated
@@ -31,7 +31,7 @@ def prepare_surveys(data: list[Path], count: int, folder: Path) -> None:
     """Of so many scans, into `train` and `held`: each whole, and thinned. Those that exist are kept."""
     for missing in (each for each in data if not each.is_dir()):
         raise HyperFlowError(f"{missing} is not a folder.")
-    paths = [path for each in data for path in files_in(each, "train")]
+    paths = [path for each in data for path in shape_files(each, "train")]
     for seed in tqdm(range(count), "simulating", leave=False, disable=None):
         held, random = seed % HELD_OUT_PERIOD == 0, np.random.default_rng(seed)
         targets = [folder / ("held" if held else "train") / f"{seed}-{name}.npz" for name in ("whole", "thinned")]
