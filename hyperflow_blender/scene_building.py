@@ -10,7 +10,7 @@ import numpy as np
 from ..runtime.bridge.protocol import Message
 from .materials import COLOUR_ATTRIBUTE, colour_material, morph_material, texture_material
 from .multiresolution import add_multiresolution
-from .scene_reading import CLASS_ATTRIBUTE, VECTORS, checksum, positions, signature
+from .scene_reading import CLASS_ATTRIBUTE, VECTORS, checksum, signature
 
 DISTANCE_ATTRIBUTE = "distance_to_cloud"
 OFFSET_PROPERTY = "hyperflow_offset"
@@ -49,8 +49,7 @@ def add_object(
     data.hyperflow.pieces, data.hyperflow.volume = result.values.get("pieces", 0), result.values.get("volume", 0.0)
     obj = bpy.data.objects.new(name, data)
     obj.location = location
-    shared, homes = set(beside.users_collection if beside else ()), homes_in(context)
-    next((each for each in homes if each in shared), homes[0]).objects.link(obj)
+    home_beside(context, beside).objects.link(obj)
     if beside is not None and OFFSET_PROPERTY in beside:
         obj[OFFSET_PROPERTY] = list(beside[OFFSET_PROPERTY])
     arrays = result.arrays
@@ -75,6 +74,11 @@ def add_object(
         )
         data.hyperflow.sphere, data.hyperflow.stored = result.values["sphere"], str(arrays["stored"].data, "ascii")
     return obj
+
+
+def home_beside(context: Any, obj: Any) -> Any:
+    shared, homes = set(obj.users_collection if obj else ()), homes_in(context)
+    return next((each for each in homes if each in shared), homes[0])
 
 
 def homes_in(context: Any) -> list[Any]:
@@ -124,25 +128,6 @@ def fill_mesh(data: Any, arrays: dict[str, np.ndarray]) -> None:
     if "distances" in arrays:
         data.attributes.new(DISTANCE_ATTRIBUTE, "FLOAT", "POINT").data.foreach_set("value", arrays["distances"])
     data.update()
-
-
-def take_mesh_of(original: Any, bent: Any) -> None:
-    """Give a bent copy the original's polygons, UVs and materials, if its vertices are the original's own."""
-    plain = original.type == "MESH" and not (original.modifiers or original.data.shape_keys)
-    if not plain or original.matrix_world.is_negative or not len(original.data.polygons):
-        return
-    if len(original.data.vertices) == len(bent.data.vertices):
-        made, bent.data = bent.data, original.data.copy()
-        bent.data.attributes["position"].data.foreach_set("vector", positions(made).ravel())
-        bent.data.update()
-        forget_result(bent.data)
-        bpy.data.meshes.remove(made)
-
-
-def forget_result(copy: Any) -> None:
-    """What a mesh has from HyperFlow describes its original."""
-    for name in copy.hyperflow.bl_rna.properties.keys()[1:]:
-        copy.hyperflow.property_unset(name)
 
 
 def add_shape_keys(obj: Any, keys: np.ndarray, slider: str, start: float) -> None:

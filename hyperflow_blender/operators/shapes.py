@@ -8,15 +8,16 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Vector
+from mathutils import Matrix, Vector
 
 from ...runtime.bridge.protocol import Message
 from ...runtime.errors import HyperFlowError
 from .. import models
-from ..assets import Asset, collection_named, put_together, read_assets
+from ..assets import Asset, assets_in, collection_named, read_assets
+from ..copies import Taken, put_together, templates_of
 from ..job import Task
 from ..materials import part_material
-from ..scene_building import Source, add_object, add_shape_keys, homes_in, take_mesh_of
+from ..scene_building import Source, add_object, add_shape_keys, home_beside, homes_in
 from ..scene_reading import ObjectData, read_shape, selected_geometry
 from ..settings import (
     GenerateOptions,
@@ -42,6 +43,13 @@ def _spacing(results: list[Message]) -> float:
     return GRID_SPACING * max(float(np.ptp(result.arrays["vertices"][:, :2], axis=0).max()) for result in results)
 
 
+def _taken(assets: list[Asset], result: Message) -> list[Taken]:
+    return [
+        (assets[source], result.arrays[f"{index}.kept"], result.arrays[f"{index}.vertices"], Matrix(turn))
+        for index, (source, turn) in enumerate(result.values["excerpts"])
+    ]
+
+
 class HYPERFLOW_OT_generate(GenerateOptions, JobOperator):
     """Make new shapes, in a grid at the 3D cursor"""
 
@@ -58,7 +66,7 @@ class HYPERFLOW_OT_generate(GenerateOptions, JobOperator):
         if not self.like:
             asked = request("generate", faces=self.resolution, quads=self.quads, real_size=self.real_size, **options)
             return [Task(asked, partial(self._add, cursor))]
-        assets = [each for each in read_assets(context, collection_named(context, self.like)) if each.members]
+        assets = [each for each in assets_in(context, collection_named(context, self.like)) if each.members]
         if not assets:
             raise HyperFlowError(f"{self.like} holds no meshes with faces.")
         asked = request(
@@ -75,14 +83,16 @@ class HYPERFLOW_OT_generate(GenerateOptions, JobOperator):
     def _add_like(self, cursor: Vector, assets: list[Asset], context: Any, results: list[Message]) -> list[Any]:
         # Among the originals, they would be taken for originals the next time.
         originals = bpy.data.collections.get(self.like)
-        taken = [originals, *originals.children_recursive] if originals else []
-        home, made = next(each for each in homes_in(context) if each not in taken), []
-        for name, result, place in self._laid_out(cursor, results):
-            try:
-                made.append(put_together(context, name, assets, result, home))
-                made[-1].location = place
-            except HyperFlowError as error:
-                self.report({"WARNING"}, str(error))
+        barred = [originals, *originals.children_recursive] if originals else []
+        home, made = next(each for each in homes_in(context) if each not in barred), []
+        taken = [_taken(assets, result) for result in results]
+        with templates_of(context, [asset for each in taken for asset, *_ in each]) as templates:
+            for (name, _, place), pieces in zip(self._laid_out(cursor, results), taken, strict=True):
+                try:
+                    made.append(put_together(context, name, templates, pieces, home))
+                    made[-1].location = place
+                except HyperFlowError as error:
+                    self.report({"WARNING"}, str(error))
         return made
 
     def _add(self, cursor: Vector, context: Any, results: list[Message]) -> list[Any]:
@@ -175,11 +185,18 @@ class HYPERFLOW_OT_variations(VariationOptions, SurfaceOptions, ShapeTool):
 
     def build(self, context: Any, original: Any, source: Source, results: list[Message]) -> list[Any]:
         corner = source.location + Vector((_spacing(results), 0, 0))
-        made = []
-        for index, (result, place) in enumerate(zip(results, _grid(results), strict=True)):
-            made.append(add_object(context, f"{source.name} Variation {index + 1}", result, corner + place, original))
-            if "stored" not in result.arrays:
-                take_mesh_of(original, made[-1])
+        count, made = len(results[0].arrays["vertices"]), []
+        own = [] if "stored" in results[0].arrays else read_assets(context, {original: [original]})
+        own = [asset for asset in own if sum(each.count for each in asset.members) == count]
+        with templates_of(context, own) as templates:
+            for index, (result, place) in enumerate(zip(results, _grid(results), strict=True)):
+                name = f"{source.name} Variation {index + 1}"
+                if own:  # its vertices are the original's
+                    whole = (own[0], np.arange(count), result.arrays["vertices"], Matrix.Identity(3))
+                    made.append(put_together(context, name, templates, [whole], home_beside(context, original)))
+                    made[-1].location = corner + place
+                else:
+                    made.append(add_object(context, name, result, corner + place, original))
         return made
 
 

@@ -18,7 +18,7 @@ from ...runtime.checkpoints.catalogue import SUFFIX
 from ...runtime.errors import HyperFlowError
 from ...runtime.limits import MIN_TRAINING_SHAPES
 from .. import models
-from ..assets import Asset, collection_named, read_assets
+from ..assets import Asset, assets_in, collection_named
 from ..client import Process
 from ..installation import log_path, trained_folder, worker_python
 from ..job import Task
@@ -47,7 +47,7 @@ class HYPERFLOW_OT_train(TrainOptions, JobOperator):
 
     def plan(self, context: Any) -> list[Task]:
         collection = collection_named(context, self.collection)
-        if len(assets := read_assets(context, collection)) < MIN_TRAINING_SHAPES:
+        if len(assets := assets_in(context, collection)) < MIN_TRAINING_SHAPES:
             raise HyperFlowError(
                 f"{collection.name} holds {len(assets)} shapes, and training needs {MIN_TRAINING_SHAPES}. "
                 "An object and its children are one shape."
@@ -102,7 +102,7 @@ class HYPERFLOW_OT_export_training(bpy.types.Operator):
 
     def _export(self, context: Any) -> Path:
         collection = collection_named(context, self.collection)
-        if not (assets := read_assets(context, collection)) or not self.directory:
+        if not (assets := assets_in(context, collection)) or not self.directory:
             raise HyperFlowError("Choose a folder, and a collection with meshes or clouds in it.")
         folder = Path(bpy.path.abspath(self.directory), bpy.path.clean_name(collection.name)).absolute()
         if folder.exists():

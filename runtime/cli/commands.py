@@ -138,6 +138,10 @@ def _targets(sources: list[Path], options: Namespace) -> list[Path]:
 
 
 def _generate(options: Namespace) -> int:
+    import numpy as np
+
+    from ..files.scan import TO_Z_UP
+    from ..geometry.placement import Placement
     from ..shapes.generation import generate_each, generate_like, read_like
 
     def job(device: str) -> None:
@@ -152,6 +156,8 @@ def _generate(options: Namespace) -> int:
             suffixes = [Path(name).suffix.lower()[1:].replace("gltf", "glb") for name in names]
             options.format = options.format or next((each for each in ("obj", "glb") if each in suffixes), "ply")
             shapes = generate_like(options.model, meshes, names, **chosen)
+            if options.up and options.format != "glb":  # as the originals lie in their files
+                shapes = (each.moved(Placement(TO_Z_UP[options.up], 1.0, np.zeros(3))) for each in shapes)
         else:
             shapes = generate_each(
                 options.model, faces=options.faces, quads=options.quads, real_size=options.real_size, **chosen

@@ -76,7 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("--variety", type=float, default=1.0, help="0 is the most ordinary shape (default 1)")
     generate.add_argument("--real-size", action="store_true", help="stand each on z = 0, at its real size in metres")
     generate.add_argument("--like", type=Path, metavar="FOLDER", help="make each shape from one of these meshes")
-    generate.add_argument("--up", type=str.lower, choices=UP_AXES, help="in the files of --like: it is turned to Z")
+    generate.add_argument("--up", type=str.lower, choices=UP_AXES, help="in the files of --like, and in those written")
     morph.add_argument("--steps", type=int, default=8, help="meshes from one cloud to the next (default 8)")
     morph.add_argument("--in-place", action="store_true", help="stay where the first cloud is")
     for command in (generate, morph):

@@ -1,22 +1,20 @@
 """Reading and writing an artist's mesh with its polygons, UVs, normals and materials."""
 
-import re
+import warnings
 from collections.abc import Iterator
-from contextlib import suppress
-from copy import copy
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import trimesh
-from trimesh.visual.material import PBRMaterial, SimpleMaterial
 
-from ..errors import HyperFlowError
+from ..errors import FitWarning, HyperFlowError
 from ..geometry.meshes.polygons import polygon_normals, triangulated
+from ..geometry.points.frames import far_offset
 from ..geometry.vectors import unit
-from ..results.artwork import Artwork, Polygons, polygons_of
+from ..results.artwork import Artwork, Material, Picture, Polygons, polygons_of
 from ..results.shape import Mesh
-from .meshes import ObjText
+from .gltf import GlbWriter, GltfFile
+from .materials import add_gltf_material, gltf_materials, mtl_block, read_mtl
+from .meshes import ObjText, gltf_scan, placed_parts
 from .ply import ply_polygons
 from .reading import read_scan, reading
 from .scan import TO_Z_UP, Y_UP_TO_Z_UP
@@ -36,7 +34,7 @@ def read_artwork(path: str | Path, up: str | None = None) -> Artwork:
         if suffix == ".obj":
             polygons = _obj_polygons(path, TO_Z_UP[(up or "z").lower()])
         elif suffix in (".glb", ".gltf"):
-            polygons = _gltf_polygons(path, scan.faces, TO_Z_UP[(up or "y").lower()])
+            return _gltf_artwork(path, plain, TO_Z_UP[(up or "y").lower()])
         elif suffix == ".ply":
             lists = [each for each in ply_polygons(path) if len(each) > 2]
             polygons = Polygons(
@@ -48,54 +46,52 @@ def read_artwork(path: str | Path, up: str | None = None) -> Artwork:
 
 
 def _obj_polygons(path: Path, turn: np.ndarray) -> Polygons:
-    text, resolver, library = ObjText(path), trimesh.resolvers.FilePathResolver(str(path)), dict[str, Any]()
+    text, library = ObjText(path), dict[str, Material]()
     for name in text.libraries:
-        with suppress(OSError, ValueError):  # its materials then keep only their names
-            library |= trimesh.exchange.obj.parse_mtl(resolver[name], resolver)
+        if (found := path.parent / name.replace("\\", "/")).suffix.lower() == ".mtl" and found.is_file():
+            library |= read_mtl(found)
+        else:
+            warnings.warn(f"{path.name} names materials that cannot be found: {name}.", FitWarning, stacklevel=2)
     names, material_of = np.unique(text.materials, return_inverse=True)
-    materials = tuple(
-        SimpleMaterial(**library.get(name, {}) | {"name": name}) if name else None for name in names.tolist()
-    )
+    materials = tuple(library.get(name, Material(name)) if name else None for name in names.tolist())
     corners = np.array([corner for polygon in text.polygons for corner in polygon])
     uvs, normals = (
         np.r_[table, np.zeros_like(table[:1])][column] if column.max() >= 0 else None
-        for table, column in ((text.table("vt", 2), corners[:, 1]), (text.table("vn", 3) @ turn.T, corners[:, 2]))
+        for table, column in ((text.table("vt", 2), corners[:, 1]), (text.table("vn", 3) @ turn, corners[:, 2]))
     )
     return Polygons(corners[:, 0], np.array(list(map(len, text.polygons))), material_of, materials, uvs, normals)
 
 
-def _gltf_polygons(path: Path, faces: np.ndarray, turn: np.ndarray) -> Polygons:
-    """Its primitives come in the order in which `read_gltf` joined them."""
-    scene = trimesh.load_scene(path, process=False)
-    uvs, normals, materials, counts = [], [], [], []
-    for node in scene.graph.nodes_geometry:
-        matrix, name = scene.graph[node]
-        if isinstance(part := scene.geometry[name], trimesh.Trimesh | trimesh.PointCloud) and len(part.vertices):
-            given, uv = (
-                part._cache.cache.get("vertex_normals"),
-                getattr(part.visual, "uv", None),
-            )  # asked for, it makes some up
-            uvs.append(np.zeros((len(part.vertices), 2)) if uv is None else uv)
-            normals.append(
-                np.zeros((len(part.vertices), 3)) if given is None else unit(given @ np.linalg.pinv(matrix[:3, :3]))
-            )
-            materials.append(getattr(part.visual, "material", None))
-            counts.append(len(getattr(part, "faces", ())))
-    at_corners = [
-        each[faces.ravel()] if each.any() else None for each in (np.concatenate(uvs), np.concatenate(normals) @ turn.T)
-    ]
-    return Polygons(
-        faces.ravel(), np.full(len(faces), 3), np.repeat(range(len(counts)), counts), tuple(materials), *at_corners
-    )
+def _gltf_artwork(path: Path, plain: Mesh, turn: np.ndarray) -> Artwork:
+    file = GltfFile(path)
+    materials = (*gltf_materials(file), None)
+    # trimesh gives UVs only with a material, and makes normals up if there are none. Stand-ins say which is which.
+    file.header |= {
+        "materials": [{"name": str(at)} for at in range(len(file.primitives))],
+        "images": [],
+        "textures": [],
+    }
+    facts = [(each.get("material", len(materials) - 1), "NORMAL" in each["attributes"]) for each in file.primitives]
+    for at, primitive in enumerate(file.primitives):
+        primitive["material"] = at
+    scene, uvs, normals, numbers = file.scene(skip_materials=False), [], [], []
+    for matrix, part in placed_parts(scene):
+        number, has_normals = facts[int(part.visual.material.name)] if hasattr(part, "faces") else (0, False)
+        given, uv = part.vertex_normals if has_normals else 0 * part.vertices, getattr(part.visual, "uv", None)
+        uvs.append(np.zeros((len(part.vertices), 2)) if uv is None else uv)
+        normals.append(unit(given @ np.linalg.pinv(matrix[:3, :3])) @ turn)
+        numbers.append(np.full(len(getattr(part, "faces", ())), number))
+    corners = plain.faces.ravel()
+    at_corners = [each[corners] if each.any() else None for each in map(np.concatenate, (uvs, normals))]
+    polygons = Polygons(corners, np.full(len(plain.faces), 3), np.concatenate(numbers), materials, *at_corners)
+    return Artwork.of(plain.vertices, polygons, gltf_scan(scene, blank=1.0).colours)
 
 
-def _by_material(polygons: Polygons) -> Iterator[tuple[Any, np.ndarray]]:
-    """Each material, and a mask of its polygons. Primitives of one file may share one."""
-    numbers = np.array(
-        [next(at for at, other in enumerate(polygons.materials) if other is each) for each in polygons.materials]
-    )
-    for number in np.unique(numbers[polygons.material_of]):
-        yield polygons.materials[number], numbers[polygons.material_of] == number
+def _by_material(polygons: Polygons) -> Iterator[tuple[Material | None, np.ndarray]]:
+    """Each material that is used, and a mask of its polygons. Those with none come first."""
+    numbers = np.array([polygons.materials.index(each) for each in polygons.materials])[polygons.material_of]
+    for number in sorted(np.unique(numbers), key=lambda at: polygons.materials[at] is not None):
+        yield polygons.materials[number], numbers == number
 
 
 def _normals(mesh: Artwork) -> np.ndarray | None:
@@ -108,27 +104,22 @@ def _normals(mesh: Artwork) -> np.ndarray | None:
 
 
 def artwork_glb(mesh: Artwork) -> bytes:
-    polygons, scene, normals = mesh.polygons, trimesh.Scene(), _normals(mesh)
+    polygons, offset = mesh.polygons, far_offset(mesh.vertices)
     triangles, owners = triangulated(mesh.vertices[polygons.corners], polygons.sizes)
-    facts = np.column_stack([each for each in (polygons.corners, polygons.uvs, normals) if each is not None])
+    attributes = {"POSITION": (mesh.vertices - offset)[polygons.corners] @ Y_UP_TO_Z_UP.T}
+    if (normals := _normals(mesh)) is not None:
+        attributes["NORMAL"] = unit(normals) @ Y_UP_TO_Z_UP.T
+    if polygons.uvs is not None:
+        attributes["TEXCOORD_0"] = polygons.uvs * [1, -1] + [0, 1]
+    if mesh.colours is not None:
+        attributes["COLOR_0"] = TO_LINEAR[mesh.colours[polygons.corners]]
+    writer, facts = GlbWriter(offset @ Y_UP_TO_Z_UP.T), np.column_stack([polygons.corners, *attributes.values()])
     for material, chosen in _by_material(polygons):
         corners = triangles[chosen[owners]].ravel()
-        _, firsts, faces = np.unique(facts[corners], axis=0, return_index=True, return_inverse=True)
-        kept = corners[firsts]
-        part = trimesh.Trimesh(
-            mesh.vertices[polygons.corners[kept]] @ Y_UP_TO_Z_UP.T, faces.reshape(-1, 3), process=False
-        )
-        uvs = None if polygons.uvs is None else polygons.uvs[kept]
-        part.visual = trimesh.visual.TextureVisuals(
-            uvs, material or PBRMaterial(metallicFactor=0)
-        )  # glTF's own is a metal
-        if mesh.colours is not None:
-            linear = TO_LINEAR[mesh.colours[polygons.corners[kept]]]
-            part.visual.vertex_attributes["color"] = np.insert(np.rint(255 * linear), 3, 255, axis=1).astype(np.uint8)
-        if normals is not None:
-            part.vertex_normals = normals[kept] @ Y_UP_TO_Z_UP.T  # type: ignore[method-assign]
-        scene.add_geometry(part)
-    return bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=normals is not None))
+        _, firsts, indices = np.unique(facts[corners], axis=0, return_index=True, return_inverse=True)
+        own = {name: each[corners[firsts]] for name, each in attributes.items()}
+        writer.primitive(own, indices, add_gltf_material(writer, material))
+    return writer.content()
 
 
 def artwork_obj(mesh: Artwork, vertex_lines: str, stem: str) -> tuple[bytes, dict[str, bytes]]:
@@ -147,18 +138,19 @@ def artwork_obj(mesh: Artwork, vertex_lines: str, stem: str) -> tuple[bytes, dic
             for end, size in zip(np.cumsum(polygons.sizes), polygons.sizes, strict=True)
         ]
     )
-    beside, library, names = dict[str, bytes](), [], set[str]()
-    for material, chosen in sorted(_by_material(polygons), key=lambda each: each[0] is not None):
+    files, library, names = dict[bytes, str](), [], set[str]()
+
+    def file_of(picture: Picture) -> str:
+        return files.setdefault(picture.content, f"{stem}_{len(files) + 1}{picture.suffix}")
+
+    for material, chosen in _by_material(polygons):
         if material is not None:
-            simple = copy(material.to_simple() if isinstance(material, PBRMaterial) else material)
-            name = re.sub(r"[^\w.-]", "_", material.name or "material")
+            name = " ".join(material.name.split()) or "material"
             names.add(name := f"{name}_{len(names)}" if name in names else name)
-            files = simple.to_obj(f"{stem}_{name}")[0]
-            text = files.pop(f"{stem}_{name}.mtl").decode()
-            library.append(text.replace(f"newmtl {stem}_{name}", f"newmtl {name}"))
-            beside |= files
+            library.append(mtl_block(material, name, file_of))
             lines.append(f"usemtl {name}")
         lines += faces[chosen].tolist()
+    beside = {name: content for content, name in files.items()}
     if library:
-        beside[f"{stem}.mtl"], lines = "\n\n".join([*library, ""]).encode(), [f"mtllib {stem}.mtl", *lines]
+        beside[f"{stem}.mtl"], lines = "\n".join(library).encode(), [f"mtllib {stem}.mtl", *lines]
     return "\n".join([*lines, ""]).encode(), beside

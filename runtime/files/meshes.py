@@ -1,7 +1,5 @@
 """The formats of meshes: OBJ, STL, OFF and glTF. Their vertices may be a cloud."""
 
-import io
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 import numpy as np
 import trimesh
 
+from .gltf import GltfFile
 from .rows import FILLER, read_rows
 from .scan import (
     COLOUR,
@@ -24,8 +23,6 @@ from .scan import (
     linear_colours,
     scan_from_columns,
 )
-
-FULL_SCALE = {5120: 127, 5121: 255, 5122: 32767, 5123: 65535}  # of glTF's integer types
 
 
 class ObjText:
@@ -98,34 +95,37 @@ def read_off(path: Path) -> Scan:
 
 
 def read_gltf(path: Path, up: str | None = None) -> Scan:
-    content, binary = path.read_bytes(), path.suffix.lower() == ".glb"
-    end = 20 + int.from_bytes(content[12:16], "little") if binary else len(content)
-    header = json.loads(content[20 if binary else 0 : end])
-    if unknown := {"EXT_meshopt_compression", "KHR_meshopt_compression"} & set(header.get("extensionsRequired", ())):
-        raise BadFile(f"it uses {unknown.pop()}: export it again without that")
-    primitives = [each for mesh in header.get("meshes", ()) for each in mesh["primitives"]]
-    positions = [header["accessors"][each["attributes"]["POSITION"]] for each in primitives]
-    scales = {FULL_SCALE[each["componentType"]] if each.get("normalized") else 1 for each in positions}
-    if len(scales) > 1:
-        raise BadFile("its parts are quantised in different ways: export it again without that")
-    # trimesh rounds linear colours to bytes, which crushes dark ones, but passes on an attribute that it does not know.
-    if all(each.get("mode", 4) == 4 and "extensions" not in each for each in primitives):
-        content = content[:end].replace(b'"COLOR_0"', b'"_COLOR0"') + content[end:]
-    resolver = trimesh.resolvers.FilePathResolver(str(path))
-    scene = trimesh.load_scene(
-        io.BytesIO(content), path.suffix.lower()[1:], resolver, process=False, skip_materials=True
-    )
-    for geometry in scene.geometry.values():  # nor does it undo the quantising
-        geometry.vertices = geometry.vertices / max(scales)
-    colours = [_gltf_colours(scene.geometry[scene.graph[node][1]]) for node in scene.graph.nodes_geometry]
+    return gltf_scan(GltfFile(path).scene(skip_materials=True)).turned(TO_Z_UP[up or "y"])
+
+
+def gltf_scan(scene: trimesh.Scene, blank: float | None = None) -> Scan:
+    """It has colours if all its parts do. With a `blank` for those that do not, it has if any does."""
+    parts = [part for _, part in placed_parts(scene)]
+    colours = list(map(_gltf_colours, parts))
+    if blank is not None and any(each is not None for each in colours):
+        colours = [
+            np.full(part.vertices.shape, blank) if each is None else each
+            for each, part in zip(colours, parts, strict=True)
+        ]
     known = [each for each in colours if each is not None]
-    parts = _parts(scene)
-    coloured = sum(map(len, known)) == sum(len(part.vertices) for part in parts)
-    return _joined(parts, linear_colours(np.concatenate(known)) if coloured else None).turned(TO_Z_UP[up or "y"])
+    return _joined(_parts(scene), linear_colours(np.concatenate(known)) if known and len(known) == len(parts) else None)
+
+
+def placed_parts(scene: trimesh.Scene) -> list[tuple[np.ndarray, Any]]:
+    """Each part with its matrix, in the order in which they are joined."""
+    placed = (
+        (matrix, scene.geometry[name]) for matrix, name in map(scene.graph.__getitem__, scene.graph.nodes_geometry)
+    )
+    return [(matrix, part) for matrix, part in placed if _has_points(part)]
+
+
+def _has_points(part: Any) -> bool:
+    return isinstance(part, trimesh.Trimesh | trimesh.PointCloud) and len(part.vertices) > 0
 
 
 def _gltf_colours(part: Any) -> np.ndarray | None:
     colours = getattr(part, "vertex_attributes", {}).get("_COLOR0")
+    colours = getattr(part.visual, "vertex_attributes", {}).get("color") if colours is None else colours
     if colours is None and getattr(part.visual, "kind", None) == "vertex" and len(part.visual.vertex_colors):
         colours = part.visual.vertex_colors
     return (
@@ -135,9 +135,7 @@ def _gltf_colours(part: Any) -> np.ndarray | None:
 
 def _parts(scene: trimesh.Scene) -> list[Any]:
     """Each in its place."""
-    parts = [
-        part for part in scene.dump() if isinstance(part, trimesh.Trimesh | trimesh.PointCloud) and len(part.vertices)
-    ]
+    parts = list(filter(_has_points, scene.dump()))
     if not parts:
         raise BadFile("it holds no points, or is cut short")
     return parts

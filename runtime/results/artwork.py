@@ -1,14 +1,34 @@
 """An artist's mesh, with its polygons, UVs and materials, and new ones that are put together from several."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from ..geometry.meshes.polygons import polygon_normals, triangulated
+from ..geometry.placement import Placement
 from ..geometry.vectors import sums_by, unit
 from .shape import Mesh
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    suffix: str
+    content: bytes
+    sampler: dict[str, Any] = field(default_factory=dict)
+    """As in glTF."""
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """As its file described it."""
+
+    name: str
+    mtl: tuple[tuple[str, Picture | None], ...] = ()
+    """Statements. Of a map, the picture stands in for its file's name."""
+    gltf: dict[str, Any] | None = None
+    """With a picture as each texture's `index`."""
 
 
 @dataclass(frozen=True)
@@ -19,8 +39,7 @@ class Polygons:
     """(p,): how many corners each has."""
     material_of: np.ndarray
     """(p,) indices into `materials`."""
-    materials: tuple[Any, ...] = (None,)
-    """trimesh's, or None for polygons that have none."""
+    materials: tuple[Material | None, ...] = (None,)
     uvs: np.ndarray | None = None
     """(k, 2)."""
     normals: np.ndarray | None = None
@@ -38,6 +57,10 @@ class Artwork(Mesh):
         corners = triangulated(vertices[polygons.corners], polygons.sizes)[0]
         uvs = None if polygons.uvs is None else polygons.uvs[corners]
         return cls(vertices=vertices, faces=polygons.corners[corners], polygons=polygons, colours=colours, uvs=uvs)
+
+    def moved(self, move: Placement) -> Self:
+        normals = None if self.polygons.normals is None else self.polygons.normals @ move.rotation.T
+        return replace(super().moved(move), polygons=replace(self.polygons, normals=normals))
 
 
 @dataclass(frozen=True)

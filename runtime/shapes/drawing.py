@@ -29,13 +29,14 @@ def plain_latents(model: Model, random: np.random.Generator, variety: float = 1.
     return model.network.prior.to_latent(model.network.hypernetwork.frames.new_tensor(noise), TOLERANCE).cpu().numpy()
 
 
-def spread_latents(model: Model, seed: int, variety: float) -> Iterator[np.ndarray]:
+def spread_latents(model: Model, seed: int, variety: float, *earlier: np.ndarray) -> Iterator[np.ndarray]:
     """Each is the candidate that lies farthest from those before it, for how thinly the candidates lie round it.
 
     Independent draws clump, so that a row of them is mostly the commonest shape.
     """
     random = np.random.default_rng(seed)
-    pool = chosen = np.empty((0, model.network.architecture.latent), np.float32)
+    chosen = np.array(earlier, np.float32).reshape(-1, model.network.architecture.latent)
+    pool = chosen[:0]
     while True:
         pool = np.r_[pool, plain_latents(model, random, variety)][-MOST_KEPT:]
         spacings = np.partition(cdist(pool, pool), NEIGHBOUR)[:, NEIGHBOUR] + 1e-9

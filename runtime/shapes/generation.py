@@ -125,7 +125,9 @@ def read_like(like: Like, up: str | None = None) -> tuple[list[Mesh], list[str]]
 def _files(path: Path) -> list[Path]:
     if not path.exists():
         raise HyperFlowError(f"{path} does not exist.")
-    return files_in(path, MESH_SUFFIXES) if path.is_dir() else [path]
+    if not (found := files_in(path, MESH_SUFFIXES) if path.is_dir() else [path]):
+        raise HyperFlowError(f"{path} holds no mesh whose name ends in one of {', '.join(MESH_SUFFIXES)}.")
+    return found
 
 
 def _as_mesh(given: object) -> Mesh:

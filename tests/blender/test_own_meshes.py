@@ -64,10 +64,26 @@ def test_shapes_like_a_collection_keep_all_that_its_meshes_have(vans):
     assert all(np.array_equal(world_vertices(each), was) for each, was in zip(vans.objects, originals, strict=True))
 
 
+def test_instances_and_an_objects_own_materials_count(vans):
+    copy, wheel = bpy.data.objects.new("Copy", None), vans.objects["Van0 4"]
+    copy.instance_type, copy.instance_collection = "COLLECTION", bpy.data.collections.new("One")
+    for each in vans.objects[:6]:
+        copy.instance_collection.objects.link(each)
+    bpy.context.scene.collection.children.link(copies := bpy.data.collections.new("Copies"))
+    copies.objects.link(copy)
+    wheel.material_slots[0].link = "OBJECT"
+    wheel.material_slots[0].material = bpy.data.materials.new("Gold")
+    bpy.ops.hyperflow.generate(model="toy_car", like="Copies", count=1)
+    assert len(bpy.context.object.data.polygons) == 60 and "Gold" in bpy.context.object.data.materials
+
+
 def test_a_hidden_collection_serves_and_an_empty_one_is_refused(vans):
+    for each in vans.objects:
+        each.modifiers.new("", "TRIANGULATE")
     bpy.context.view_layer.layer_collection.children[0].exclude = True
     assert bpy.ops.hyperflow.generate(model="toy_car", like="My Vans", count=1) == {"FINISHED"}
     assert 2.5 < bpy.context.object.dimensions.y < 7 and bpy.context.object.dimensions.x > 1.3
+    assert {len(each.vertices) for each in bpy.context.object.data.polygons} == {3} and len(bpy.data.collections) == 1
     bpy.data.collections.new("Nothing")
     for name, words in (("Nothing", "no meshes"), ("Gone", "no collection")):
         with pytest.raises(RuntimeError, match=words):
@@ -77,7 +93,13 @@ def test_a_hidden_collection_serves_and_an_empty_one_is_refused(vans):
 def test_a_variation_of_a_known_mesh_keeps_its_deck_level(vans):
     select(*[each for each in vans.objects if each.name.startswith("Van1")])
     bpy.ops.object.join()
+    bpy.context.object.shape_key_add()
+    bpy.context.object.modifiers.new("", "WEIGHTED_NORMAL")
+    bpy.context.object.scale.x, before = -1, bpy.context.object.dimensions.copy()
     bpy.ops.hyperflow.variations(count=1)
+    bpy.context.view_layer.update()
+    assert len(bpy.context.object.data.polygons) == 68 and "Van1 paint" in bpy.context.object.data.materials
+    assert (bpy.context.object.dimensions - before).length > 0.01 and bpy.context.object.data.polygons[1].normal.x < 0
     assert "Variation" in bpy.context.object.name and np.ptp(world_vertices(bpy.context.object)[[1, 3, 5, 7], 2]) < 1e-5
 
 
@@ -87,6 +109,7 @@ def test_training_can_be_stopped_goes_on_and_ends_in_the_list(vans, addon, from_
     settings.train.minutes, settings.train.commercial_use = 0.2, True
     state = folder / "my_vans.training/state.safetensors"
     assert from_the_panel(bpy.ops.hyperflow.train, lambda: state.exists() and ESCAPE) == {"CANCELLED"}
+    assert not list(folder.rglob("*.ply"))
     (witness := state.with_name("witness")).touch()  # a new start would clear the folder
     monkeypatch.setattr(preview, "show", lambda vertices, faces: shown.append(len(faces)))
     outcome = from_the_panel(bpy.ops.hyperflow.train, lambda: kept.append(witness.exists()))
@@ -95,6 +118,7 @@ def test_training_can_be_stopped_goes_on_and_ends_in_the_list(vans, addon, from_
     assert (settings.generate.model, settings.generate.like) == (str(folder / "my_vans.safetensors"), "My Vans")
     assert addon("hyperflow_blender.models").card_of(folder / "my_vans.safetensors").commercial_use
     assert from_the_panel(bpy.ops.hyperflow.generate) == {"FINISHED"} and len(bpy.context.selected_objects) == 4
+    assert all(len(each.data.polygons) >= 60 for each in bpy.context.selected_objects)
     (folder / "my_vans.safetensors").unlink()
 
 

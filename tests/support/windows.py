@@ -16,8 +16,8 @@ class WindowedContext:
             modal_handler_add=lambda operator: None,
         )
 
-    def temp_override(self, **_):
-        return bpy.context.temp_override()
+    def temp_override(self, window=None, **others):
+        return bpy.context.temp_override(**others)
 
     def __getattr__(self, name):
         return getattr(bpy.context, name)

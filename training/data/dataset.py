@@ -1,6 +1,6 @@
 """The prepared shapes, cached on disk so that a data set need not fit in memory."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -72,14 +72,20 @@ class Survey:
     """Their median longest side, or 0 if that can hardly be in metres."""
 
 
-def prepare_dataset(settings: Settings, folder: Path, may_be_round: bool = False, is_round: bool = False) -> Survey:
+def prepare_dataset(
+    settings: Settings,
+    folder: Path,
+    may_be_round: bool = False,
+    is_round: bool = False,
+    warn: Callable[[str], None] = print,
+) -> Survey:
     random = np.random.default_rng(settings.seed)
     raw = folder / "raw.f16"
     families, sizes, pieces = [], [], []
     (folder / "queries.f16").unlink(missing_ok=True)  # an earlier start's
     try:
         with replacing(raw) as scratch, scratch.open("wb") as file:
-            for shape in read_shapes(Path(settings.data), settings.up):
+            for shape in read_shapes(Path(settings.data), settings.up, warn=warn):
                 families.append(shape.family)
                 sizes.append(shape.size)
                 rows = _fixed_size(np.c_[shape.points, np.resize(shape.pieces, len(shape.points)) % 256], random)

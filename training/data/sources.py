@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,7 +34,9 @@ class TrainingShape:
     """For each point, the loose piece of its mesh."""
 
 
-def read_shapes(data: Path, up: str | None, split: str = "train") -> Iterator[TrainingShape]:
+def read_shapes(
+    data: Path, up: str | None, split: str = "train", warn: Callable[[str], None] = tqdm.write
+) -> Iterator[TrainingShape]:
     """Each readable shape of `split`, Z up and in the unit ball. The others are listed and passed over."""
     if not data.exists():
         raise HyperFlowError(f"{data} does not exist.")
@@ -49,7 +51,7 @@ def read_shapes(data: Path, up: str | None, split: str = "train") -> Iterator[Tr
             points, pieces = _read_shape(path, up)
             yield TrainingShape(family, in_unit_ball(points), float(np.ptp(points, axis=0).max()), pieces)
         except HyperFlowError as error:
-            tqdm.write(f"Skipped: {error}")
+            warn(f"Skipped: {error}")
 
 
 def _archived_clouds(path: Path, split: str) -> np.ndarray:

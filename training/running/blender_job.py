@@ -10,6 +10,7 @@ import numpy as np
 
 from hyperflow.bridge.protocol import Message
 from hyperflow.bridge.requests import JobContext
+from hyperflow.errors import HyperFlowError
 from hyperflow.files.writing import write_mesh, write_scan
 from hyperflow.geometry.meshes.components import joined
 from hyperflow.results.shape import Mesh
@@ -18,6 +19,7 @@ from .loop import STATE_FILE
 from .training_command import parse, train
 from .watcher import SAMPLES, Watcher
 
+SHAPES = "shapes"
 SPACING = 2.2  # in radii
 
 
@@ -27,7 +29,11 @@ class BlenderWatcher(Watcher):
         self._job, self._radius = job, radius
 
     def progress(self, seconds: float, total: float, doing: str) -> None:
+        shutil.rmtree(self.folder / SHAPES, ignore_errors=True)  # they have been read
         self._job.progress(min(seconds / total, 1))
+
+    def warn(self, text: str) -> None:
+        self._job.tell(text)
 
     def show(self, samples: Sequence[Mesh]) -> None:
         """In two rows that stand on the origin."""
@@ -45,19 +51,24 @@ def run(request: Message, reply: Callable[[Message], None]) -> None:
     job = JobContext(request, request.values["options"], reply)
     output = Path(job.options["output"])
     folder = output.with_suffix(".training")
-    shapes = folder / f"shapes_{_checksum(request):08x}"
-    resumes = shapes.exists() and (folder / STATE_FILE).exists()
+    shapes, mark = folder / SHAPES, folder / f"{_checksum(request):08x}.checksum"
+    resumes = mark.exists() and (folder / STATE_FILE).exists()
     if resumes:
         job.tell("It went on from where an earlier run was stopped.")
     else:
         shutil.rmtree(folder, ignore_errors=True)
     radius = _write_subjects(job, shapes)
+    mark.touch()
     arguments = [str(shapes), "-o", str(output), "--minutes", f"{job.options['minutes']:g}"]
     arguments += [f"--source={job.options['source']}", *["--resume"] * resumes]
     arguments += ["--terms", "its maker's own", "--commercial-use"] * job.options["commercial_use"]
     options = parse([*arguments, "--device", request.values["device"]])
-    train(options, arguments, BlenderWatcher(folder, job, radius), job.clock)
-    shutil.rmtree(folder, ignore_errors=True)  # it holds the user's meshes
+    try:
+        train(options, arguments, BlenderWatcher(folder, job, radius), job.clock)
+    except HyperFlowError as error:
+        shutil.rmtree(shapes if (folder / STATE_FILE).exists() else folder, ignore_errors=True)
+        raise HyperFlowError(str(error).replace(str(shapes), job.options["source"])) from error
+    shutil.rmtree(folder, ignore_errors=True)  # it holds points from the user's meshes
 
 
 def _checksum(request: Message) -> int:

@@ -53,7 +53,7 @@ def first_state(settings: Settings, watcher: Watcher, clock: Callable[[], float]
     if given and one_part:
         raise HyperFlowError("--any-pose and the likelihood objective need a model of one part.")
     search = not (parent or given or one_part or settings.parts == ONE_PART)
-    survey = prepare_dataset(settings, folder, may_be_round=search, is_round=bool(given) and given[0].form == TURNED)
+    survey = prepare_dataset(settings, folder, search, bool(given) and given[0].form == TURNED, watcher.warn)
     settings = replace(settings, size=settings.size or survey.size)
     parts = given if parent else tuple(_suited(part, survey) for part in given)
     state = State(settings, parent.network if parent else Network(Architecture()))

@@ -42,6 +42,9 @@ class Watcher:
         self.close()
         print(text)
 
+    def warn(self, text: str) -> None:
+        tqdm.write(text)
+
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()

@@ -15,7 +15,7 @@ from ...limits import MAX_LIKE_MESHES
 from ...results.artwork import Excerpt
 from ...results.parts import TURNED
 from ...results.shape import Mesh
-from ..drawing import plain_latents, spread_latents
+from ..drawing import spread_latents
 from .originals import Original, Outline, in_box
 from .stretching import stretched
 from .structure import Structure
@@ -25,7 +25,6 @@ PROBES = 256
 SAME_BOX = 0.6  # how far the shapes' boxes are made alike before they are compared, since stretching mends those
 WEAR = 0.3  # what each earlier use adds to a mesh's miss, so that near twins take turns
 DONORS, SWAPPED_SHARE = 8, 0.75
-NEAREST_OF, FULL_STRENGTH = 2, 0.4  # the strength at which a variation goes all the way to its latent
 
 
 def carried(
@@ -61,7 +60,7 @@ def carried(
                     structure, taken = mixed, [(best, kept), (donor, lent)]
                     break
         vertices = _moved(model, base, structure, *base.outline.motion_to(outline))
-        pieces = np.split(vertices - foot_of(vertices), [len(taken[0][1])])
+        pieces = np.split(vertices, [len(taken[0][1])])
         yield [
             Excerpt(sources[at], kept, own, base.placement.rotation @ originals[at].placement.rotation.T)
             for (at, kept), own in zip(taken, pieces, strict=False)
@@ -69,16 +68,11 @@ def carried(
 
 
 def varied(model: Model, original: Original, strength: float, seed: int) -> Iterator[np.ndarray]:
-    """Its vertices, carried towards random latents that lie near its own, on the same spot."""
-    random, foot = np.random.default_rng(seed), foot_of(original.placement.apply(original.vertices))
-    while True:
-        for group in plain_latents(model, random).reshape(-1, NEAREST_OF, len(original.outline.latent)):
-            latent = group[np.linalg.norm(group - original.outline.latent, axis=1).argmin()]
-            starts, ends = original.outline.motion_to(Outline(model, latent))
-            vertices = _moved(
-                model, original, original.structure, starts, starts + (ends - starts) * strength / FULL_STRENGTH
-            )
-            yield vertices - foot_of(vertices) + foot
+    """Its vertices, carried `strength` of the way to latents that differ from its own, on the same spot."""
+    foot = foot_of(original.placement.apply(original.vertices)[original.faces.ravel()])
+    for latent in spread_latents(model, seed, 1.0, original.outline.latent):
+        starts, ends = original.outline.motion_to(Outline(model, latent))
+        yield _moved(model, original, original.structure, starts, starts + strength * (ends - starts)) + foot
 
 
 def _originals(model: Model, meshes: Sequence[Mesh], names: Sequence[str]) -> tuple[list[Original], list[int]]:
@@ -93,14 +87,15 @@ def _originals(model: Model, meshes: Sequence[Mesh], names: Sequence[str]) -> tu
     if not originals:
         raise HyperFlowError("There is no mesh with faces to be like.")
     if not any(each.is_known for each in originals.values()):
-        text = f"The {model.name} model knows none of these meshes, so they change little: train a model on them."
+        text = f"The {model.name} model knows none of these meshes: check their up axis, or train a model on them."
         warnings.warn(text, FitWarning, stacklevel=2)
     return list(originals.values()), list(originals)
 
 
 def _moved(model: Model, base: Original, structure: Structure, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     is_turned = any(part.form == TURNED for part in model.network.architecture.parts)
-    return base.placement.apply(stretched(structure, starts, ends, is_turned)[structure.numbers])
+    moved = base.placement.apply(stretched(structure, starts, ends, is_turned))
+    return moved[structure.numbers] - foot_of(moved[structure.faces.ravel()])
 
 
 def _squared_up(points: np.ndarray, box: np.ndarray) -> np.ndarray:

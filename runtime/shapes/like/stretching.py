@@ -28,7 +28,8 @@ def stretched(structure: Structure, starts: np.ndarray, ends: np.ndarray, is_tur
 
 
 def _axis_warp(structure: Structure, starts: np.ndarray, ends: np.ndarray) -> Warp:
-    knots = np.linspace(structure.vertices.min(axis=0) - 1e-6, structure.vertices.max(axis=0) + 1e-6, CELLS + 1).T
+    used = structure.vertices[structure.faces.ravel()]
+    knots = np.linspace(used.min(axis=0) - 1e-6, used.max(axis=0) + 1e-6, CELLS + 1).T
     lengths = (starts[..., None] - knots[:, :-1]).clip(0, np.diff(knots)).swapaxes(0, 1)
     lengths, wanted = lengths - lengths.mean(axis=1, keepdims=True), (ends - ends.mean(axis=0)).T
     changes = np.diff(np.eye(CELLS), axis=0)
