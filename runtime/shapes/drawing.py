@@ -15,7 +15,8 @@ from ..model.triangulation import assembly_of
 from ..results.parts import are_convex
 from ..results.shape import Shape
 
-CANDIDATES, PICKS, MOST_KEPT = 96, 24, 576  # drawn at once, taken before the next draw, and kept to choose from
+CANDIDATES = 96, 288  # drawn at first, and each later time, when the gaps that are left are harder to hit
+PICKS, MOST_KEPT = 24, 960  # taken before the next draw, and kept to choose from
 TOLERANCE = 1e-3
 NEIGHBOUR, FAIRNESS = 4, 0.6  # at 1 the picks are as dense as the model's latents, and at 0 they are evenly spaced
 DRAWS, SOUND_GAP = 4, 0.08
@@ -23,9 +24,9 @@ SURE = 1.5  # a logit
 
 
 @torch.no_grad()
-def plain_latents(model: Model, random: np.random.Generator, variety: float = 1.0) -> np.ndarray:
-    """A fixed number of independent draws. The solver's steps depend on all of them."""
-    noise = random.normal(0, variety, (CANDIDATES, model.network.architecture.latent))
+def plain_latents(model: Model, random: np.random.Generator, count: int, variety: float = 1.0) -> np.ndarray:
+    """Independent draws. The solver's steps depend on all of them, so `count` moves each a little."""
+    noise = random.normal(0, variety, (count, model.network.architecture.latent))
     return model.network.prior.to_latent(model.network.hypernetwork.frames.new_tensor(noise), TOLERANCE).cpu().numpy()
 
 
@@ -38,7 +39,7 @@ def spread_latents(model: Model, seed: int, variety: float, *earlier: np.ndarray
     chosen = np.array(earlier, np.float32).reshape(-1, model.network.architecture.latent)
     pool = chosen[:0]
     while True:
-        pool = np.r_[pool, plain_latents(model, random, variety)][-MOST_KEPT:]
+        pool = np.r_[pool, plain_latents(model, random, CANDIDATES[bool(len(pool))], variety)][-MOST_KEPT:]
         spacings = np.partition(cdist(pool, pool), NEIGHBOUR)[:, NEIGHBOUR] + 1e-9
         gaps = cdist(pool, chosen).min(axis=1, initial=np.inf)
         for _ in range(PICKS):

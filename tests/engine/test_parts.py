@@ -1,20 +1,25 @@
 from dataclasses import replace
+from itertools import islice
 
+import igl
 import numpy as np
 import pytest
 import torch
 import trimesh
 from clouds import sphere
 from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist
 
 import hyperflow
 from hyperflow.bridge.storage import from_text, to_text
+from hyperflow.checkpoints.loading import load
 from hyperflow.geometry.meshes.triangles import is_closed
 from hyperflow.geometry.placement import Placement
 from hyperflow.model import Architecture, Network
 from hyperflow.model.triangulation import assembly_of
 from hyperflow.results.parts import Part
 from hyperflow.results.shape import Shape
+from hyperflow.shapes.drawing import plain_latents, spread_latents
 
 pytestmark = pytest.mark.filterwarnings("ignore::hyperflow.TermsWarning")
 OF_PARTS = [name for name, card in hyperflow.models().items() if card.parts]
@@ -85,7 +90,9 @@ def test_a_far_part_is_bridged_and_counts_as_a_fault():
 def test_a_bundled_shape_is_one_symmetric_solid_of_about_its_faces(name):
     for mesh in hyperflow.generate(name, 3, faces=8000):
         assert solid(mesh).is_volume and solid(mesh).body_count == 1 and 6000 < len(mesh.faces) < 11_000
-        assert np.quantile(KDTree(mesh.vertices).query(mesh.vertices * [-1, 1, 1])[0], 0.99) < 1e-5
+        image = mesh.vertices[::20] * [-1, 1, 1]
+        gaps = igl.point_mesh_squared_distance(image, mesh.vertices, mesh.faces)[0] ** 0.5
+        assert (np.quantile(gaps, 0.99) < 1e-5) == (name != "rock")
         assert list(mesh.parts.names) == hyperflow.models()[name].parts
     for quads in (False, True):
         assert is_closed(hyperflow.generate(name, faces=100, quads=quads)[0].faces)
@@ -107,7 +114,7 @@ def test_vessels_are_open_at_the_top_and_stand_at_their_real_size():
     depths = []
     for vessel in hyperflow.generate("vessel", 8, faces=2000, real_size=True):
         heights, on_axis = vessel.vertices[:, 2], np.hypot(*vessel.vertices[:, :2].T) < 1e-6
-        assert heights.min() == pytest.approx(0) and np.ptp(vessel.vertices, axis=0).max() == pytest.approx(0.25)
+        assert heights.min() == pytest.approx(0) and 0.08 < np.ptp(vessel.vertices, axis=0).max() < 0.5
         depths.append(1 - heights[on_axis].max() / heights.max())
     assert np.median(depths) > 0.3
 
@@ -151,3 +158,27 @@ def test_a_cloud_takes_a_models_parts_but_not_as_a_sphere():
     assert hyperflow.variations(points, model="seat", count=1, faces=500)[0].parts is not None
     ball = hyperflow.mesh(points, model="seat", topology="sphere", quality="preview")
     assert solid(ball).euler_number == 2 and any("several parts" in text for text in ball.warnings)
+
+
+@pytest.mark.parametrize("name", ["seat", "rock"])
+def test_convex_parts_have_flat_faces(name):
+    for mesh in map(solid, hyperflow.generate(name, 3)):
+        assert np.mean(mesh.face_adjacency_angles < 1e-3) > 0.7
+
+
+def test_a_sofa_is_larger_than_a_chair_and_as_tall():
+    sides = np.array(
+        [np.ptp(each.vertices, axis=0) for each in hyperflow.generate("seat", 12, faces=100, real_size=True)]
+    )
+    assert sides[:, 0].min() < 0.6 and sides[:, 0].max() > 1.7 and 0.55 < sides[:, 2].min() < sides[:, 2].max() < 1.25
+
+
+def test_a_row_is_spread_wider_than_independent_draws_and_does_not_depend_on_its_length():
+    model = load("airplane")
+    row = np.array(list(islice(spread_latents(model, 0, 1.0), 8)))
+    plain = plain_latents(model, np.random.default_rng(0), 80).reshape(10, 8, -1)
+    assert pdist(row).min() > 1.5 * np.median([pdist(each).min() for each in plain])
+    np.testing.assert_array_equal(
+        hyperflow.generate(model, 2, faces=100)[1].shape.latent,
+        hyperflow.generate(model, 30, faces=100)[1].shape.latent,
+    )

@@ -20,6 +20,7 @@ BATCH_SIZE = 256
 LEAST_ENCODINGS, MOST_ENCODINGS = 1500, 6000
 SIZE_STEPS, SIZE_RATE = 600, 0.01
 FEW_SHAPES, KIN, BLENDS = 100, 4, 20_000
+MANY_SHAPES = 300  # fewer are also given new proportions, which with more only blur the common kinds
 MAX_SPREAD = 1.2
 MAX_EPOCHS = 6000  # with more, a small data set is only learnt by heart
 
@@ -34,7 +35,7 @@ def example_latents(
     blended = count < FEW_SHAPES and not isinstance(batches, ConvexBatches)
     order = np.resize(random.permutation(count), LEAST_ENCODINGS if blended else MOST_ENCODINGS)
     groups = np.array_split(order, len(order) // 128 + 1)
-    scans = (batches.clean(indices, reshaped=count < FEW_SHAPES).scans for indices in groups)
+    scans = (batches.clean(indices, reshaped=count < MANY_SHAPES).scans for indices in groups)
     latents, shapes = (
         torch.cat([network.posterior(each, bfloat16)[0] for each in scans]),
         sparse.eye_array(count, format="csr")[order],

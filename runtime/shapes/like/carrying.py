@@ -25,6 +25,8 @@ PROBES = 256
 SAME_BOX = 0.6  # how far the shapes' boxes are made alike before they are compared, since stretching mends those
 WEAR = 0.3  # what each earlier use adds to a mesh's miss, so that near twins take turns
 DONORS, SWAPPED_SHARE = 8, 0.75
+REACH = 0.7  # of the way to a new latent: the first that are drawn lie at the edge of what a model knows
+FULL_STRENGTH = 0.5  # at which a variation goes all the way: it keeps its build, so less would hardly show
 
 
 def carried(
@@ -59,7 +61,7 @@ def carried(
                 if mixed.islands <= structure.islands:
                     structure, taken = mixed, [(best, kept), (donor, lent)]
                     break
-        vertices = _moved(model, base, structure, *base.outline.motion_to(outline))
+        vertices = _moved(model, base, structure, outline, REACH)
         pieces = np.split(vertices, [len(taken[0][1])])
         yield [
             Excerpt(sources[at], kept, own, base.placement.rotation @ originals[at].placement.rotation.T)
@@ -68,11 +70,10 @@ def carried(
 
 
 def varied(model: Model, original: Original, strength: float, seed: int) -> Iterator[np.ndarray]:
-    """Its vertices, carried `strength` of the way to latents that differ from its own, on the same spot."""
+    """Its vertices, carried towards latents that differ from its own, on the same spot."""
     foot = foot_of(original.placement.apply(original.vertices)[original.faces.ravel()])
     for latent in spread_latents(model, seed, 1.0, original.outline.latent):
-        starts, ends = original.outline.motion_to(Outline(model, latent))
-        yield _moved(model, original, original.structure, starts, starts + strength * (ends - starts)) + foot
+        yield (_moved(model, original, original.structure, Outline(model, latent), strength / FULL_STRENGTH) + foot)
 
 
 def _originals(model: Model, meshes: Sequence[Mesh], names: Sequence[str]) -> tuple[list[Original], list[int]]:
@@ -92,9 +93,10 @@ def _originals(model: Model, meshes: Sequence[Mesh], names: Sequence[str]) -> tu
     return list(originals.values()), list(originals)
 
 
-def _moved(model: Model, base: Original, structure: Structure, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def _moved(model: Model, base: Original, structure: Structure, goal: Outline, share: float) -> np.ndarray:
+    starts, ends = base.outline.motion_to(goal)
     is_turned = any(part.form == TURNED for part in model.network.architecture.parts)
-    moved = base.placement.apply(stretched(structure, starts, ends, is_turned))
+    moved = base.placement.apply(stretched(structure, starts, starts + share * (ends - starts), is_turned))
     return moved[structure.numbers] - foot_of(moved[structure.faces.ravel()])
 
 
