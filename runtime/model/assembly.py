@@ -142,7 +142,8 @@ class Assembly:
         lowest, down = self._probes[..., 2].min(axis=1), np.array([0, 0, -1.0])
         floor = lowest.min()
         for part in np.flatnonzero([part.stands for part in self._parts] & (lowest - floor < FLOOR_REACH)):
-            if not (touching[part] & (lowest < lowest[part] - OVERLAP)).any():  # it may rest on another
+            rests_on_another = (touching[part] & (lowest < lowest[part] - OVERLAP)).any()
+            if self._parts[part].form == WHEEL or not rests_on_another:
                 self._stretch(part, int(self._probes[part, :, 2].argmin()), down, (lowest[part] - floor) * down)
         if any(part.stands for part in self.field.parts):
             feet, middle = self._probes[self._probes[..., 2] < floor + FOOTING][:, 1], self._probes[0, :, 1].mean()

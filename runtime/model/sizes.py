@@ -15,7 +15,7 @@ class Sizes(nn.Module):
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
         for name, value in self.state_dict(prefix=prefix).items():  # formats 1 to 3 had one size for all
-            state_dict.setdefault(name, value)
+            state_dict.setdefault(name, value.new_zeros(value.shape))
         super()._load_from_state_dict(state_dict, prefix, *others)
 
     def forward(self, latents: Tensor) -> Tensor:

@@ -83,7 +83,7 @@ def test_dopri5_and_its_adjoint_agree_with_the_closed_form(field, backwards):
     np.testing.assert_allclose(*outcomes, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", bundled_paths())
+@pytest.mark.parametrize("name", sorted(bundled_paths().keys() - {"boat", "rock", "seat"}))  # those need no solver
 def test_a_bundled_models_mesh_is_the_dopri5_solution(name):
     field = flows_of(next(random_shapes(load(name, "cpu"), 0))[0])
     field = field._field() if isinstance(field, PartsField) else field

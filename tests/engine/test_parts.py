@@ -177,7 +177,7 @@ def test_a_row_is_spread_wider_than_independent_draws_and_does_not_depend_on_its
     model = load("airplane")
     row = np.array(list(islice(spread_latents(model, 0, 1.0), 8)))
     plain = plain_latents(model, np.random.default_rng(0), 80).reshape(10, 8, -1)
-    assert pdist(row).min() > 1.5 * np.median([pdist(each).min() for each in plain])
+    assert pdist(row).min() > np.quantile([pdist(each).min() for each in plain], 0.9)
     np.testing.assert_array_equal(
         hyperflow.generate(model, 2, faces=100)[1].shape.latent,
         hyperflow.generate(model, 30, faces=100)[1].shape.latent,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor, nn
+from torch import Tensor
 
 from hyperflow.model import Network
 from hyperflow.model.prior import LatentFlow
@@ -49,9 +49,8 @@ def example_latents(
 
 
 def fit_sizes(sizes: Sizes, latents: Tensor, shapes: sparse.csr_array, log_sizes: np.ndarray) -> None:
-    fitted = copy.deepcopy(sizes)  # DistributedDataParallel watches the original, and would expect gradients
+    fitted = Sizes(latents.shape[1]).to(latents.device)  # DistributedDataParallel would expect gradients in the other
     wanted, optimiser = latents.new_tensor(shapes @ log_sizes), torch.optim.Adam(fitted.parameters())
-    nn.init.zeros_(fitted.exit.weight)
     for step in range(SIZE_STEPS * bool(log_sizes.any())):
         rows = torch.randint(len(latents), (BATCH_SIZE,), device=latents.device)
         optimiser.param_groups[0]["lr"] = SIZE_RATE * (1 - step / SIZE_STEPS)
