@@ -15,6 +15,7 @@ from .dataset import Dataset
 
 SCAN, TARGETS = 640, 256
 NOISE = 0.008
+RESHAPED, FEW_SHAPES = 0.75, 100
 SPANS = 4  # along each axis, each stretched by its own amount
 STRETCH, SPAN_STRETCH = 0.085, 0.15  # deviations of logs
 
@@ -32,8 +33,9 @@ class ConvexBatches:
         self._mirrored, self._random, self._device = mirrored, random, device
 
     def varied(self, size: int, flawed_share: float) -> Iterator[ConvexBatch]:
+        share = min(RESHAPED, FEW_SHAPES / len(self.shapes))  # many shapes vary enough by themselves
         while True:
-            batch = self.clean(self._random.integers(len(self.shapes), size=size), self._random.random(size) < 0.75)
+            batch = self.clean(self._random.integers(len(self.shapes), size=size), self._random.random(size) < share)
             noise = batch.scans.new_tensor(NOISE * (self._random.random((size, 1, 1)) < flawed_share))
             yield batch._replace(scans=batch.scans + noise * torch.randn_like(batch.scans))
 

@@ -26,7 +26,7 @@ BETAS, EPSILON = (0.7, 0.95), 3e-5
 PROMISE = 0.3
 AT_ONCE, KIN = 24, 10
 MOST_SEARCHED, MOST_ROUNDS = 48, 1000
-TRIES, FOLLOWING_SHARE = 6, 0.5
+TRIES, FOLLOWING_SHARE = 6, 0.3
 RATES = convex_row(length=0.01, turn=0.012, switch=0.0, pocket=0.04, depth=0.015, slant=0.15)
 
 
@@ -35,8 +35,8 @@ def decomposed(
 ) -> tuple[list[Solution], np.ndarray]:
     """Each shape's parts, and the shape whose search they come from. It ends when `progress` reaches 1.
 
-    Of many shapes only some typical ones are searched, and the others follow those. What time is left goes to
-    the followers that fit worst.
+    Of many shapes only some typical ones are searched, and the others follow those. Searching each would fit
+    them more closely, but gives more builds than the network can learn in the time.
     """
     search = _Search(data, mirrored, random)
     leaders, sources = search.leaders, search.leaders[search.kin[:, 0]]
@@ -65,12 +65,6 @@ def decomposed(
             followed = leaders[search.kin[group, rank]]
             better = search.attempt(group, list(map(search.borrowed, followed, group)))
             sources[group[better]] = followed[better]
-    visits = np.ones(len(sources))
-    while len(followers) and visits.mean() < MOST_ROUNDS and spent() < 1:
-        worst = followers[np.argsort(-search.costs[followers].sum(axis=1) / np.sqrt(visits[followers]))[:AT_ONCE]]
-        visits[worst] += 1
-        changed = worst[search.improve(worst)]
-        sources[changed] = changed
     return [search.solutions[shape] for shape in range(len(sources))], sources
 
 
@@ -82,7 +76,7 @@ class _Search:
         self.leaders = _typical(grids, random)
         self.kin = cdist(grids, grids[self.leaders]).argsort(axis=1)[:, : KIN + 1]
         """For each shape, the places among `leaders` of those most like it."""
-        self.solutions, self.costs = dict[int, Solution](), np.full((len(grids), 2), np.inf)
+        self.solutions, self._costs = dict[int, Solution](), np.full((len(grids), 2), np.inf)
         self.dearness, self._promising = 1.0, dict[int, Solution]()
 
     def borrowed(self, source: int, shape: int, to_full_height: bool = True) -> Solution:
@@ -92,8 +86,8 @@ class _Search:
         scales[2] = scales[2] if to_full_height else scales[ours[:2].argmax()]
         return resized(self.solutions[source], scales, (scales[2] * theirs[2] - ours[2]) / 2)
 
-    def improve(self, shapes: np.ndarray) -> np.ndarray:
-        """One move for each of these. Gives which were better for it."""
+    def improve(self, shapes: np.ndarray) -> None:
+        """One move for each of these."""
         points, queries = self._targets(shapes)
         starts = [self._promising.pop(shape, self.solutions[shape]) for shape in shapes]
         places, excess, parts = ConvexFit(*_packed(starts), self._mirrored).misses(points, queries)
@@ -105,7 +99,7 @@ class _Search:
             air = misses[0][points.shape[1] :][self._data.queries[shape, :, 3] > 0]
             moves = Moves(start, theirs, self._data.pieces[shape], air, misses, self._mirrored, self._random)
             tried.append(moves.any())
-        return self.attempt(shapes, tried)
+        self.attempt(shapes, tried)
 
     def attempt(self, shapes: np.ndarray, tried: list[Solution], care: int = 1) -> np.ndarray:
         """Which of them, once fitted, were better than what their shapes had."""
@@ -128,12 +122,12 @@ class _Search:
         costs = torch.stack(
             [fit.loss(points, queries) + fit.flaws(points, queries, pieces), fit.prices()], dim=1
         ).numpy()
-        ratios = costs @ [1, self.dearness] / (self.costs[shapes] @ [1, self.dearness])
+        ratios = costs @ [1, self.dearness] / (self._costs[shapes] @ [1, self.dearness])
         better = (ratios < 1) & (counts.numpy() <= MOST_PARTS)
         for row, (shape, own) in enumerate(zip(shapes, weights.split(counts.tolist()), strict=True)):
             solution = Solution(own.numpy(), tried[row].centred)
             if better[row]:
-                self.costs[shape], self.solutions[shape] = costs[row], solution
+                self._costs[shape], self.solutions[shape] = costs[row], solution
             elif 1 <= ratios[row] < 1 + self._random.exponential(PROMISE):  # a new idea is seldom best at once
                 self._promising[shape] = solution
         return np.asarray(better)

@@ -13,13 +13,13 @@ from hyperflow.model.prior import LatentFlow
 from hyperflow.model.sizes import Sizes
 
 from ..data.batches import Batches
-from ..data.convex_batches import ConvexBatches
+from ..data.convex_batches import FEW_SHAPES, ConvexBatches
 from ..running.optimiser import Optimiser
 
 BATCH_SIZE = 256
 LEAST_ENCODINGS, MOST_ENCODINGS = 1500, 6000
 SIZE_STEPS, SIZE_RATE = 600, 0.01
-FEW_SHAPES, KIN, BLENDS = 100, 4, 20_000
+KIN, BLENDS = 4, 20_000
 MANY_SHAPES = 300  # fewer are also given new proportions, which with more only blur the common kinds
 MAX_SPREAD = 1.2
 MAX_EPOCHS = 6000  # with more, a small data set is only learnt by heart
