@@ -14,7 +14,7 @@ from hyperflow.results.parts import CONVEX, Part
 from hyperflow_training.data.convex_batches import ConvexBatches
 from hyperflow_training.data.dataset import Dataset, prepare_dataset
 from hyperflow_training.data.layouts import read_layout
-from hyperflow_training.objectives import convex_distances
+from hyperflow_training.objectives import convex_distances, decomposition
 from hyperflow_training.objectives.decomposition import decomposed
 from hyperflow_training.objectives.losses import ConvexObjective
 from hyperflow_training.objectives.moves import hull_of
@@ -104,6 +104,16 @@ def test_a_card_finds_the_same_planes_with_what_mps_has(benches):
     ]
     assert box.hollow.any() and (heights[0].abs() - heights[1].abs()).abs().max() < 2e-4
     assert not lacking_on_mps(used.operators) and not used.in_float64
+
+
+def test_of_many_shapes_a_few_are_searched_and_the_worst_followers_are_not_taught(benches, monkeypatch):
+    monkeypatch.setattr(decomposition, "MOST_SEARCHED", 3)
+    monkeypatch.setattr(decomposition, "TRIES", 2)
+    rounds = ticking(0.2)
+    solutions, sources = decomposed(benches[0], True, np.random.default_rng(0), lambda _: rounds())
+    present = slotted(solutions, sources, True, ())[1][..., convex.PRESENCE] > 0
+    assert len(set(sources) - {-1}) == 3 and present.any(axis=1).tolist() == (sources >= 0).tolist()
+    assert np.count_nonzero(sources < 0) == 1
 
 
 def test_a_shape_that_fits_no_slot_of_a_given_layout_still_has_a_part():

@@ -41,6 +41,7 @@ class Batches:
         outward: np.ndarray | None = None, is_round: bool = False,
     ) -> None:  # fmt: skip
         self.shapes, self._frame, self._random, self._device = shapes, frame, random, device
+        self.taught = np.arange(len(shapes))
         self._outward, self._is_round = outward, is_round
 
     def varied(self, size: int, flawed_share: float = FLAWED_SHARE) -> Iterator[Batch]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from hyperflow.geometry.points.frames import bounding_balls
-from hyperflow.model.convex import CENTRE, HALF_SIDES, TURN
+from hyperflow.model.convex import CENTRE, HALF_SIDES, PRESENCE, TURN
 from hyperflow.model.parts import turn_matrices
 
 from .dataset import Dataset
@@ -30,12 +30,13 @@ class ConvexBatch(NamedTuple):
 class ConvexBatches:
     def __init__(self, data: Dataset, mirrored: bool, random: np.random.Generator, device: torch.device) -> None:
         self.shapes, self._queries, self._weights = data.train, data.queries, data.weights
+        self.taught = np.flatnonzero((self._weights[..., PRESENCE] > 0).any(axis=1))
         self._mirrored, self._random, self._device = mirrored, random, device
 
     def varied(self, size: int, flawed_share: float) -> Iterator[ConvexBatch]:
-        share = min(RESHAPED, FEW_SHAPES / len(self.shapes))  # many shapes vary enough by themselves
+        share = min(RESHAPED, FEW_SHAPES / len(self.taught))  # many shapes vary enough by themselves
         while True:
-            batch = self.clean(self._random.integers(len(self.shapes), size=size), self._random.random(size) < share)
+            batch = self.clean(self._random.choice(self.taught, size), self._random.random(size) < share)
             noise = batch.scans.new_tensor(NOISE * (self._random.random((size, 1, 1)) < flawed_share))
             yield batch._replace(scans=batch.scans + noise * torch.randn_like(batch.scans))
 

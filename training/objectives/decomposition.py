@@ -24,6 +24,7 @@ FIRST_DEARNESS, CHEAPEST_FROM = 4.0, 0.7
 STEPS, SAMPLES = 48, 256
 BETAS, EPSILON = (0.7, 0.95), 3e-5
 PROMISE = 0.3
+KEPT_SHARE = 0.5  # of the followers: the others found no build that suits them, and would teach wrecks
 AT_ONCE, KIN = 24, 10
 MOST_SEARCHED, MOST_ROUNDS = 48, 1000
 TRIES, FOLLOWING_SHARE = 6, 0.3
@@ -33,7 +34,7 @@ RATES = convex_row(length=0.01, turn=0.012, switch=0.0, pocket=0.04, depth=0.015
 def decomposed(
     data: Dataset, mirrored: bool, random: np.random.Generator, progress: Callable[[list[Solution]], float]
 ) -> tuple[list[Solution], np.ndarray]:
-    """Each shape's parts, and the shape whose search they come from. It ends when `progress` reaches 1.
+    """Each shape's parts, and the shape whose search they come from or -1. It ends when `progress` reaches 1.
 
     Of many shapes only some typical ones are searched, and the others follow those. Searching each would fit
     them more closely, but gives more builds than the network can learn in the time.
@@ -65,6 +66,7 @@ def decomposed(
             followed = leaders[search.kin[group, rank]]
             better = search.attempt(group, list(map(search.borrowed, followed, group)))
             sources[group[better]] = followed[better]
+    sources[followers[np.argsort(search.costs[followers, 0])[round(KEPT_SHARE * len(followers)) :]]] = -1
     return [search.solutions[shape] for shape in range(len(sources))], sources
 
 
@@ -76,7 +78,7 @@ class _Search:
         self.leaders = _typical(grids, random)
         self.kin = cdist(grids, grids[self.leaders]).argsort(axis=1)[:, : KIN + 1]
         """For each shape, the places among `leaders` of those most like it."""
-        self.solutions, self._costs = dict[int, Solution](), np.full((len(grids), 2), np.inf)
+        self.solutions, self.costs = dict[int, Solution](), np.full((len(grids), 2), np.inf)
         self.dearness, self._promising = 1.0, dict[int, Solution]()
 
     def borrowed(self, source: int, shape: int, to_full_height: bool = True) -> Solution:
@@ -122,12 +124,12 @@ class _Search:
         costs = torch.stack(
             [fit.loss(points, queries) + fit.flaws(points, queries, pieces), fit.prices()], dim=1
         ).numpy()
-        ratios = costs @ [1, self.dearness] / (self._costs[shapes] @ [1, self.dearness])
+        ratios = costs @ [1, self.dearness] / (self.costs[shapes] @ [1, self.dearness])
         better = (ratios < 1) & (counts.numpy() <= MOST_PARTS)
         for row, (shape, own) in enumerate(zip(shapes, weights.split(counts.tolist()), strict=True)):
             solution = Solution(own.numpy(), tried[row].centred)
             if better[row]:
-                self._costs[shape], self.solutions[shape] = costs[row], solution
+                self.costs[shape], self.solutions[shape] = costs[row], solution
             elif 1 <= ratios[row] < 1 + self._random.exponential(PROMISE):  # a new idea is seldom best at once
                 self._promising[shape] = solution
         return np.asarray(better)

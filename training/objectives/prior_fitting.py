@@ -33,7 +33,7 @@ def example_latents(
     count = len(batches.shapes)
     # Between two shapes' convex parts lies no sound shape, so those vary only in their proportions.
     blended = count < FEW_SHAPES and not isinstance(batches, ConvexBatches)
-    order = np.resize(random.permutation(count), LEAST_ENCODINGS if blended else MOST_ENCODINGS)
+    order = np.resize(random.permutation(batches.taught), LEAST_ENCODINGS if blended else MOST_ENCODINGS)
     groups = np.array_split(order, len(order) // 128 + 1)
     scans = (batches.clean(indices, reshaped=count < MANY_SHAPES).scans for indices in groups)
     latents, shapes = (

@@ -20,9 +20,10 @@ def slotted(
 ) -> tuple[tuple[Part, ...], np.ndarray]:
     """The layout, and (shapes, slots, ROW) weights whose presence is 1 or -1.
 
-    A shape has the slots of its source, whose parts it shares. With a `given` layout, parts that find no slot are lost.
+    A shape has the slots of its source, whose parts it shares, or with no source none.
+    With a `given` layout, parts that find no slot are lost.
     """
-    leaders = sorted(np.unique(sources), key=lambda shape: -len(solutions[shape].centred))
+    leaders = sorted(np.unique(sources[sources >= 0]), key=lambda shape: -len(solutions[shape].centred))
     homes = usual_weights(given).numpy() if given else np.zeros((MAX_PARTS, ROW))
     kinds = np.array([part.is_centred for part in given]) if given else _kinds([solutions[at] for at in leaders])
     sides, filled = np.zeros((len(solutions), len(homes), 6)), np.zeros((len(solutions), len(homes)), bool)
@@ -37,10 +38,10 @@ def slotted(
         matches[shape] = rows, slots = tuple(each[costs[rows, slots] < BARRED] for each in (rows, slots))
         sides[shape, slots], filled[shape, slots] = own[rows], True
     weights = np.tile(homes.astype(np.float32), (len(solutions), 1, 1))
-    for shape, source in enumerate(sources):
-        rows, slots = matches[source]
+    for shape in np.flatnonzero(sources >= 0):
+        rows, slots = matches[sources[shape]]
         weights[shape, slots], filled[shape, slots] = solutions[shape].weights[rows], True
-    filled[~filled.any(axis=1), 0] = True
+    filled[~filled.any(axis=1) & (sources >= 0), 0] = True
     _fill_gaps(weights, filled)
     weights[..., PRESENCE] = np.where(filled, 1, -1)
     if given:
