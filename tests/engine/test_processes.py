@@ -45,7 +45,7 @@ def test_printing_does_not_corrupt_the_messages():
 import os
 from hyperflow.bridge import jobs, worker
 jobs.JOBS["chatter"] = lambda job: [print("python") or os.write(1, b"native") and job.request]
-worker.main()"""
+worker.serve("hyperflow.bridge.jobs")"""
     with subprocess.Popen([sys.executable, "-c", code], **PIPES) as worker:
         send(worker.stdin, Message("chatter"))
         assert [receive(worker.stdout).kind for _ in range(3)] == ["device", "chatter", "done"]
@@ -56,7 +56,7 @@ def test_the_worker_exits_in_a_job_when_blender_has_gone():
 import threading
 from hyperflow.bridge import jobs, worker
 jobs.JOBS["endless"] = lambda job: threading.Event().wait()
-worker.main()"""
+worker.serve("hyperflow.bridge.jobs")"""
     with subprocess.Popen([sys.executable, "-c", code], **PIPES) as worker:
         send(worker.stdin, Message("endless"))
         assert receive(worker.stdout).kind == "device"
