@@ -3,12 +3,12 @@
 import argparse
 import subprocess
 import sys
-import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 from environment import ROOT, prepared_python
 
 # Each Blender test checks that its process has no torch, so those get a process of their own.
-SUITES = (["tests/engine", "tests/training"], ["tests/blender"])
+SUITES = ("tests/engine", "tests/training", "tests/blender")
 CHECKS = (["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["tools/typecheck.py"])
 
 
@@ -19,13 +19,15 @@ def main() -> int:
     options, others = parser.parse_known_args()
     python = prepared_python(options.blender)
     statuses = [subprocess.run([python, *check], cwd=ROOT).returncode for check in CHECKS if options.lint]
-    # Side by side, since each keeps about one core busy. The second's output waits its turn.
-    first, second = ([str(python), "-m", "pytest", *suite, *others] for suite in SUITES)
-    with tempfile.TemporaryFile("w+") as log:
-        with subprocess.Popen(second, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT) as beside:
-            statuses += [subprocess.run(first, cwd=ROOT).returncode, beside.wait()]
-        log.seek(0)
-        print(log.read(), end="")
+
+    def run(suite: str) -> int:
+        command = [str(python), "-m", "pytest", suite, *others]
+        ended = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        print(ended.stdout, end="", flush=True)
+        return ended.returncode
+
+    with ThreadPoolExecutor(2) as side_by_side:  # each keeps about one core busy
+        statuses += side_by_side.map(run, SUITES)
     return int(any(statuses))
 
 

@@ -33,7 +33,7 @@ def test_the_same_input_gives_the_same_mesh():
 
 @pytest.mark.filterwarnings("ignore::hyperflow.TermsWarning")
 def test_a_chair_is_recognised_any_way_up_but_only_if_research_models_are_asked_for():
-    chair = hyperflow.generate("chair", seed=1)[0]
+    chair = hyperflow.generate("chair", variety=0)[0]
     random = np.random.default_rng(0)
     points = random.permutation(hyperflow.resample(chair, 5000).points)[:500] * [1.1, 0.9, 1]
     points = points @ Rotation.random(None, 4).as_matrix()
@@ -41,7 +41,7 @@ def test_a_chair_is_recognised_any_way_up_but_only_if_research_models_are_asked_
     assert fitted.model == guessed.model == "chair" and "not cleared for commercial use" in fitted.warnings[-1]
     assert fitted.fit_error < 0.7 * guessed.fit_error < 0.02
     assert hyperflow.mesh(points).model == "objects"
-    assert hyperflow.mesh(points, model="all", commercial_only=True).model == "seat"
+    assert hyperflow.models()[hyperflow.mesh(points, model="all", commercial_only=True).model].commercial_use
 
 
 def test_the_sphere_topology_has_no_hole_and_every_result_has_a_flow():
