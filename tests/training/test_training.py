@@ -158,6 +158,8 @@ def test_a_state_of_each_format_resumes(command, tmp_path, version):
     assert train(command) == 0
     first = load_state(FIXTURES / f"state_{version}.safetensors")
     save_state(first, tmp_path / "mine.training/state.safetensors")
+    if (parts := FIXTURES / f"state_{version}_weights.npy").exists():  # a run of convex parts keeps them with its data
+        np.save(tmp_path / "mine.training/weights.npy", np.load(parts)[np.arange(6) % 5])
     assert train([*command, "--resume", "--minutes", "0.13"]) == 0
     assert load_state(tmp_path / "mine.training/state.safetensors").steps > first.steps > 0
 
