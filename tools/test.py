@@ -1,6 +1,7 @@
 """Run all the tests, in an environment that this makes. Other arguments go to pytest."""
 
 import argparse
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -19,14 +20,17 @@ def main() -> int:
     options, others = parser.parse_known_args()
     python = prepared_python(options.blender)
     statuses = [subprocess.run([python, *check], cwd=ROOT).returncode for check in CHECKS if options.lint]
+    alone = os.environ | {"OMP_NUM_THREADS": "1"}  # side by side, their idle threads would spin in each other's way
 
     def run(suite: str) -> int:
         command = [str(python), "-m", "pytest", suite, *others]
-        ended = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        ended = subprocess.run(
+            command, cwd=ROOT, env=alone, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
         print(ended.stdout, end="", flush=True)
         return ended.returncode
 
-    with ThreadPoolExecutor(2) as side_by_side:  # each keeps about one core busy
+    with ThreadPoolExecutor(2) as side_by_side:
         statuses += side_by_side.map(run, SUITES)
     return int(any(statuses))
 
